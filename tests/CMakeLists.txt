@@ -1,0 +1,28 @@
+# One GoogleTest program for each folder.
+find_package(GTest REQUIRED)
+
+function(norn_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(norn_test_${folder} ${sources})
+  target_link_libraries(norn_test_${folder} PRIVATE GTest::gtest_main ${ARGN})
+  target_include_directories(norn_test_${folder} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(norn_test_${folder} PRIVATE NORN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_test(NAME ${folder} COMMAND norn_test_${folder})
+endfunction()
+
+norn_test(support norn_support)
+norn_test(symbolic norn_symbolic)
+norn_test(math norn_math)
+norn_test(random norn_random)
+norn_test(ops norn_text norn_reference)
+norn_test(text norn_text)
+norn_test(passes norn_text norn_passes norn_reference)
+norn_test(planner norn_text norn_passes norn_planner)
+norn_test(segmenter norn_text norn_passes norn_planner norn_segmenter)
+
+if(NORN_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda_sim/CMakeLists.txt)
+  add_subdirectory(cuda_sim)
+endif()
