@@ -1,0 +1,150 @@
+// A graph of tensor operations under construction, and the handles to its parts.
+#pragma once
+
+#include <norn/types.h>
+
+#include <bit>
+#include <concepts>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace norn {
+
+class Registry;
+namespace ops {
+class Builder;
+struct Access;
+}  // namespace ops
+
+/// A size: an integer, or an exact expression of a fusion's dims.
+class NORN_API Dim {
+ public:
+  Dim() = default;
+  Dim(std::integral auto value) : constant_(static_cast<std::int64_t>(value)) {}
+  /// Its value, when that is an integer which depends on no dim.
+  std::optional<std::int64_t> constant() const;
+
+ private:
+  friend struct ops::Access;
+  struct Data;
+  std::int64_t constant_ = 0;
+  std::shared_ptr<const Data> data_;
+};
+
+/// A shape, outermost axis first.
+using Dims = std::vector<Dim>;
+
+NORN_API Dim operator+(const Dim& a, const Dim& b);
+NORN_API Dim operator-(const Dim& a, const Dim& b);
+NORN_API Dim operator-(const Dim& a);
+NORN_API Dim operator*(const Dim& a, const Dim& b);
+/// The exact rational. It becomes a size through `floor`, `ceil` or a proof that it divides.
+NORN_API Dim operator/(const Dim& a, const Dim& b);
+/// Python's `%`.
+NORN_API Dim operator%(const Dim& a, const Dim& b);
+/// Python's `//`.
+NORN_API Dim floor_div(const Dim& a, const Dim& b);
+NORN_API Dim floor(const Dim& a);
+NORN_API Dim ceil(const Dim& a);
+NORN_API Dim min(const Dim& a, const Dim& b);
+NORN_API Dim max(const Dim& a, const Dim& b);
+/// The expression in the text format.
+NORN_API std::string to_string(const Dim& dim);
+
+/// A comparison of dims, for `Fusion::require`.
+struct Condition {
+  enum class Relation : std::uint8_t { eq, ne, lt, le, gt, ge };
+  Relation relation = Relation::eq;
+  Dim left, right;
+};
+
+inline Condition operator==(const Dim& a, const Dim& b) { return {Condition::Relation::eq, a, b}; }
+inline Condition operator!=(const Dim& a, const Dim& b) { return {Condition::Relation::ne, a, b}; }
+inline Condition operator<(const Dim& a, const Dim& b) { return {Condition::Relation::lt, a, b}; }
+inline Condition operator<=(const Dim& a, const Dim& b) { return {Condition::Relation::le, a, b}; }
+inline Condition operator>(const Dim& a, const Dim& b) { return {Condition::Relation::gt, a, b}; }
+inline Condition operator>=(const Dim& a, const Dim& b) { return {Condition::Relation::ge, a, b}; }
+
+/// A tensor or a scalar of one fusion, a dim, or a literal. `Value()` is an optional operand that is left out.
+class NORN_API Value {
+ public:
+  Value() = default;
+  template <std::integral T>
+  Value(T value)
+      : kind_(std::same_as<T, bool>           ? Kind::boolean
+              : value > T{0} || value == T{0} ? Kind::natural
+                                              : Kind::negative),
+        bits_(static_cast<std::uint64_t>(value)) {}
+  Value(std::floating_point auto value)
+      : kind_(Kind::real), bits_(std::bit_cast<std::uint64_t>(static_cast<double>(value))) {}
+  /// An i64 scalar, or an f64 one for a quotient.
+  Value(const Dim& dim);
+
+  bool empty() const { return kind_ == Kind::none; }
+  /// The type that it has as an output.
+  DType dtype() const;
+  Dims shape() const;
+  int rank() const;
+
+ private:
+  friend struct ops::Access;
+  enum class Kind : std::uint8_t { none, boolean, natural, negative, real, dim, scalar, tensor };
+  Kind kind_ = Kind::none;
+  std::int32_t id_ = -1;
+  std::uint64_t bits_ = 0;
+  std::weak_ptr<ops::Builder> fusion_;
+  Dim dim_;
+};
+
+/// A random key of one fusion, or a batch of them. It has no arithmetic. `Key()` stands for the generator.
+class Key {
+ public:
+  bool empty() const { return index_ < 0; }
+
+ private:
+  friend struct ops::Access;
+  std::int32_t index_ = -1;
+  std::int32_t id_ = -1;
+  std::weak_ptr<ops::Builder> fusion_;
+};
+
+/// A graph of operations. One thread at a time may build it, and a call that throws leaves it as it was.
+/// Names are identifiers, and each names one thing.
+class NORN_API Fusion {
+ public:
+  Fusion();
+  Fusion(Fusion&&) noexcept = default;
+  Fusion& operator=(Fusion&&) noexcept = default;
+
+  /// Declares a size in [min, max] that each call fixes.
+  Dim dim(std::string_view name, std::int64_t min = 0, std::optional<std::int64_t> max = {});
+  /// Refuses the calls whose dims break `condition`.
+  void require(const Condition& condition);
+  /// Declares a tensor argument. `device` is "cpu", "cpu/pinned", "cuda", "cuda:N", or empty to leave it open.
+  Value input(std::string_view name, DType dtype, const Dims& shape, std::string_view device = {});
+  /// Declares a number that each call passes by value.
+  Value scalar(std::string_view name, DType dtype);
+  /// Makes `value` the next result.
+  void output(std::string_view name, const Value& value);
+  /// Writes `value` into the caller's tensor `input`. Every read in the fusion still sees the old contents.
+  void update(const Value& input, const Value& value);
+
+ private:
+  friend struct ops::Access;
+  std::shared_ptr<ops::Builder> builder_;
+};
+
+struct ParseOptions {
+  /// The name that error messages give the text.
+  std::string file = "<text>";
+  /// The custom operations that the text may call.
+  const Registry* registry = nullptr;
+};
+
+/// Reads the text format.
+NORN_API Fusion parse(std::string_view text, const ParseOptions& options = {});
+/// Text that parses to the same fusion.
+NORN_API std::string to_string(const Fusion& fusion);
+
+}  // namespace norn
