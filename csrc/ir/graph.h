@@ -85,6 +85,8 @@ struct Graph {
 /// For each node, whether the host computes it before any kernel runs: it has rank 0, and comes from constants,
 /// scalars and dims through elementwise operations alone. Kernels get such values as arguments, on any device.
 std::vector<bool> host_scalars(const Graph& graph);
+/// The same for one node, given the answers for the nodes before it.
+bool is_host_scalar(const Node& node, const std::vector<bool>& earlier);
 
 /// Throws an internal error that names `stage` when a node breaks its operation's rule.
 void verify(const Graph& graph, std::string_view stage);
