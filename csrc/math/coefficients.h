@@ -1,0 +1,179 @@
+// The polynomials of the elementary functions, lowest order first. Written by tools/coefficients.py.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace norn::math {
+
+template <class T>
+struct Coefficients;
+
+// clang-format off
+template <>
+struct Coefficients<float> {
+  /// log(2) as a sum.
+  static constexpr std::array<float, 2> kLn2 = {
+      0x1.62e43p-1f, -0x1.05c61p-29f};
+  /// exp(x) on [-0.3467, 0.3467]; weighted error 9.3e-08.
+  static constexpr std::array<float, 6> kExp = {
+      0x1p+0f, 0x1.fffff6p-1f, 0x1.fffdc4p-2f, 0x1.555a6cp-3f, 0x1.573ab2p-5f, 0x1.0fa7eep-7f};
+  /// 2^x on [-0.5, 0.5]; weighted error 1.1e-07.
+  static constexpr std::array<float, 6> kExp2 = {
+      0x1p+0f, 0x1.62e42ap-1f, 0x1.ebf9bcp-3f, 0x1.c6b754p-5f, 0x1.3cea8ap-7f, 0x1.5bba1p-10f};
+  /// (expm1(x) - x) / x^2 on [-0.3467, 0.3467]; weighted error 1.7e-08.
+  static constexpr std::array<float, 5> kExpm1 = {
+      0x1.fffffep-2f, 0x1.5554bp-3f, 0x1.555674p-5f, 0x1.1227ap-7f, 0x1.6bec26p-10f};
+  /// (log1p(x) - x) / x^2 on [-0.2929, 0.4142]; weighted error 3.5e-08.
+  static constexpr std::array<float, 8> kLog1p = {
+      -0x1.fffffap-2f, 0x1.5556f4p-2f, -0x1.00049ap-2f, 0x1.98d2cp-3f, -0x1.535d36p-3f, 0x1.31852cp-3f,
+      -0x1.250476p-3f, 0x1.65c6e8p-4f};
+  /// pi / 2 as a sum.
+  static constexpr std::array<float, 3> kHalfPi = {
+      0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
+  /// The bits of 2 / pi, after a word of zeros.
+  static constexpr std::array<std::uint32_t, 8> kTwoOverPi = {
+      0x0, 0xa2f9836e, 0x4e441529, 0xfc2757d1, 0xf534ddc0, 0xdb629599, 0x3c439041, 0xfe5163ab};
+  /// (sin(y) - y) / y^3, where x = y^2, on [0, 0.6292]; weighted error 4.7e-09.
+  static constexpr std::array<float, 3> kSin = {
+      -0x1.555544p-3f, 0x1.1106d4p-7f, -0x1.9920bcp-13f};
+  /// cos(sqrt(x)) on [0, 0.6292]; weighted error 4.5e-08.
+  static constexpr std::array<float, 4> kCos = {
+      0x1p+0f, -0x1.ffffaep-2f, 0x1.553d8cp-5f, -0x1.6424b8p-10f};
+  /// (atan(y) - y) / y^3, where x = y^2, on [0, 1]; weighted error 3.3e-08.
+  static constexpr std::array<float, 8> kAtan = {
+      -0x1.5554dcp-2f, 0x1.9978f4p-3f, -0x1.230adap-3f, 0x1.b4e118p-4f, -0x1.355676p-4f, 0x1.61fd14p-5f,
+      -0x1.0c2aeep-6f, 0x1.7ecf92p-9f};
+  /// (2^x - 1) / x on [-0.5, 0.5]; weighted error 2.1e-08.
+  static constexpr std::array<float, 6> kExp2m1 = {
+      0x1.62e43p-1f, 0x1.ebfbdep-3f, 0x1.c6af6ep-5f, 0x1.3b2bap-7f, 0x1.5f07b4p-10f, 0x1.4309p-13f};
+  /// log2(erfc(x)) / x on [0, 4]; weighted error 8.8e-09.
+  static constexpr std::array<float, 9> kErf = {
+      -0x1.a0be84p+0f, -0x1.d63ebcp-1f, -0x1.2fad76p-3f, 0x1.c4f586p-6f, 0x1.a0e52ep-13f, -0x1.362ab2p-9f,
+      0x1.d1d5fap-11f, -0x1.53874ap-13f, 0x1.9f0a3ap-17f};
+  /// erfinv(y) / y, where x + 2.5 = -log(1 - y^2), on [-2.5, 2.5]; weighted error 7.9e-08.
+  static constexpr std::array<float, 10> kErfinv = {
+      0x1.805c5ep+0f, 0x1.f91e8ap-3f, -0x1.11c4ecp-8f, -0x1.486616p-10f, 0x1.c9e6c8p-13f, -0x1.4d15a4p-18f,
+      -0x1.d0c19cp-19f, 0x1.f48becp-22f, 0x1.8f2208p-26f, -0x1.2e0ecp-27f};
+  /// erfinv(y) / y, where (x + 3)^2 = -log(1 - y^2), on [-0.7639, 0.9928]; weighted error 2.0e-08.
+  static constexpr std::array<float, 10> kErfinvTail = {
+      0x1.6a9efcp+1f, 0x1.006dc8p+0f, 0x1.35844cp-7f, -0x1.f4aad4p-8f, 0x1.747072p-8f, -0x1.d60ab4p-9f,
+      0x1.884a82p-10f, -0x1.484614p-14f, -0x1.4ec94ep-12f, 0x1.10bed4p-13f};
+  /// ((1 + 2y) exp(y^2) erfc(y) - 1) / u, where u = x + 0.5 = y / (y + 2), on [-0.5, 0.3462]; weighted error 3.7e-08.
+  static constexpr std::array<float, 10> kErfc = {
+      0x1.1ba03ap-1f, -0x1.7a9db8p+0f, 0x1.a13318p+0f, -0x1.44e0dap-1f, -0x1.dc9c5cp-2f, 0x1.aa4bf6p-2f,
+      0x1.16c4bp-2f, -0x1.c7d628p-3f, -0x1.8f81fp-3f, 0x1.27a4f2p-5f};
+  /// log2(gaussian_cdf(-x)) on [0, 14.5]; weighted error 1.7e-07.
+  static constexpr std::array<float, 9> kGaussianTail = {
+      -0x1p+0f, -0x1.26afdcp+0f, -0x1.d6111cp-2f, -0x1.b23a06p-5f, 0x1.fee65cp-8f, -0x1.5e2f42p-11f, 0x1.e3805ap-17f,
+      0x1.fe7766p-20f, -0x1.a344bep-24f};
+  /// log2(1 + x) / x on [-0.2929, 0.4142]; weighted error 1.6e-11.
+  static constexpr std::array<double, 13> kPowLog2 = {
+      0x1.71547652a1e9bp+0, -0x1.715476565d087p-1, 0x1.ec709ebb96e61p-2, -0x1.71547097d6358p-2, 0x1.277651fb93e14p-2,
+      -0x1.ec72b5808780bp-3, 0x1.a63f44717e6f8p-3, -0x1.714172b770e19p-3, 0x1.45291a2482624p-3, -0x1.252f26e62dcbfp-3,
+      0x1.2871d0107f31ap-3, -0x1.24892900914eap-3, 0x1.3ce95dea30dc6p-4};
+  /// 2^x on [-0.5, 0.5]; weighted error 4.7e-11.
+  static constexpr std::array<double, 8> kPowExp2 = {
+      0x1p+0, 0x1.62e42ff0e18cdp-1, 0x1.ebfbe077864ecp-3, 0x1.c6b08ac06e69p-5, 0x1.3b29f39de7bf3p-7,
+      0x1.5d8a86009c4f5p-10, 0x1.445c83992735ep-13, 0x1.fde5f8cc77ddbp-17};
+};
+
+template <>
+struct Coefficients<double> {
+  /// log(2) as a sum.
+  static constexpr std::array<double, 2> kLn2 = {
+      0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
+  /// exp(x) on [-0.3467, 0.3467]; weighted error 1.2e-17.
+  static constexpr std::array<double, 12> kExp = {
+      0x1p+0, 0x1p+0, 0x1.000000000000bp-1, 0x1.55555555554b3p-3, 0x1.555555555014ep-5, 0x1.111111112f9c4p-7,
+      0x1.6c16c1856a884p-10, 0x1.a01a011172efap-13, 0x1.a019973031c11p-16, 0x1.71df494117ad1p-19,
+      0x1.28afc0fcb9465p-22, 0x1.ad592d00b3c43p-26};
+  /// 2^x on [-0.5, 0.5]; weighted error 2.7e-17.
+  static constexpr std::array<double, 12> kExp2 = {
+      0x1p+0, 0x1.62e42fefa39efp-1, 0x1.ebfbdff82c5a4p-3, 0x1.c6b08d7049fe8p-5, 0x1.3b2ab6fba011ap-7,
+      0x1.5d87fe78cd6ebp-10, 0x1.4309130ed8a3ap-13, 0x1.ffcbfba977316p-17, 0x1.62bfc79db1919p-20,
+      0x1.b5267cf58610ap-24, 0x1.e61b4eef49cf5p-28, 0x1.e79b9568b631fp-32};
+  /// (expm1(x) - x) / x^2 on [-0.3467, 0.3467]; weighted error 8.7e-19.
+  static constexpr std::array<double, 11> kExpm1 = {
+      0x1p-1, 0x1.5555555555559p-3, 0x1.555555555553fp-5, 0x1.111111110f6ccp-7, 0x1.6c16c16c1f0afp-10,
+      0x1.a01a01afda4a6p-13, 0x1.a01a017bbc651p-16, 0x1.71ddf86cdaf3bp-19, 0x1.27e536334fe9ap-22,
+      0x1.af5e96f2f5fd1p-26, 0x1.1ee892db392a4p-29};
+  /// (log1p(x) - x) / x^2 on [-0.2929, 0.4142]; weighted error 2.9e-17.
+  static constexpr std::array<double, 20> kLog1p = {
+      -0x1.0000000000003p-1, 0x1.555555555551ep-2, -0x1.fffffffffdcb5p-3, 0x1.99999999a1177p-3, -0x1.55555556f1baap-3,
+      0x1.249249227a99cp-3, -0x1.fffffef03dc01p-4, 0x1.c71c71bea4db2p-4, -0x1.9999c9c0124a3p-4, 0x1.745d488d069dbp-4,
+      -0x1.555069c8a86b4p-4, 0x1.3b0a8582b75f2p-4, -0x1.24dc869422e2ap-4, 0x1.11db1a5f64074p-4, -0x1.fb7147aa2621bp-5,
+      0x1.cf9555518c26ep-5, -0x1.d126a05562b1ap-5, 0x1.0b72e566696a9p-4, -0x1.ec04cb37fb8e3p-5, 0x1.acd5ce6bdb0e7p-6};
+  /// pi / 2 as a sum.
+  static constexpr std::array<double, 3> kHalfPi = {
+      0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
+  /// The bits of 2 / pi, after a word of zeros.
+  static constexpr std::array<std::uint64_t, 20> kTwoOverPi = {
+      0x0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0,
+      0x6492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4,
+      0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+      0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
+  /// (sin(y) - y) / y^3, where x = y^2, on [0, 0.6292]; weighted error 9.0e-18.
+  static constexpr std::array<double, 6> kSin = {
+      -0x1.5555555555547p-3, 0x1.111111110f529p-7, -0x1.a01a019ba67cdp-13, 0x1.71de351a0cebdp-19,
+      -0x1.ae5e1c5107cefp-26, 0x1.5d7d6b1c4f025p-33};
+  /// cos(sqrt(x)) on [0, 0.6292]; weighted error 6.3e-18.
+  static constexpr std::array<double, 8> kCos = {
+      0x1p+0, -0x1p-1, 0x1.5555555555535p-5, -0x1.6c16c16c13681p-10, 0x1.a01a019ac3a9ep-16, -0x1.27e4f6e6fb057p-22,
+      0x1.1ee941638d44ap-29, -0x1.8f5fd904eebcbp-37};
+  /// (atan(y) - y) / y^3, where x = y^2, on [0, 1]; weighted error 4.6e-17.
+  static constexpr std::array<double, 20> kAtan = {
+      -0x1.5555555555526p-2, 0x1.999999999554ap-3, -0x1.249249237e2bbp-3, 0x1.c71c717f963dap-4, -0x1.745d11ab0ecc3p-4,
+      0x1.3b13667731f6cp-4, -0x1.110e502642cf4p-4, 0x1.e1bb9b896b408p-5, -0x1.ae5e45ffaa608p-5, 0x1.82da49e3bf67ap-5,
+      -0x1.59a2a1d9d609bp-5, 0x1.2c2bbb1e09ea9p-5, -0x1.e9f21bab931ep-6, 0x1.68337230eed6bp-6, -0x1.c77ee3e11402p-7,
+      0x1.d7a20d615f17p-8, -0x1.7a2295d818fe4p-9, 0x1.b3db3cd5ed639p-11, -0x1.3f1bb3b378ba3p-13, 0x1.bbc4122413b53p-17};
+  /// (2^x - 1) / x on [-0.5, 0.5]; weighted error 5.4e-17.
+  static constexpr std::array<double, 11> kExp2m1 = {
+      0x1.62e42fefa39efp-1, 0x1.ebfbdff82c598p-3, 0x1.c6b08d704a08ep-5, 0x1.3b2ab6fba1e4p-7, 0x1.5d87fe78b2122p-10,
+      0x1.4309130958f36p-13, 0x1.ffcbfc1ea20d5p-17, 0x1.62bfd4b49375cp-20, 0x1.b525a094b59e7p-24,
+      0x1.e605d2b011107p-28, 0x1.e8cab74793318p-32};
+  /// log2(erfc(x)) / x on [0, 6]; weighted error 2.4e-16.
+  static constexpr std::array<double, 22> kErf = {
+      -0x1.a0be83d8d032cp+0, -0x1.d63ed74995c33p-1, -0x1.2fa7eecaf6286p-3, 0x1.c4242ce28aff1p-6,
+      0x1.3c7762fe3e283p-12, -0x1.40bfc1a4d95afp-9, 0x1.be6558fa870aep-11, -0x1.3af6a5a6acea8p-15,
+      -0x1.8402820deb414p-14, 0x1.5f3dcba7777c7p-15, -0x1.cdc952f1acd7ep-19, -0x1.8345217b39882p-18,
+      0x1.0e2796efabe63p-18, -0x1.a591b0ffae11dp-20, 0x1.c85a828d97958p-22, -0x1.60f024aede19dp-24,
+      0x1.73f9a9a5b5ab9p-27, -0x1.b4c28779c5c5dp-31, -0x1.dc8113c532c36p-38, 0x1.1af05a5f43113p-37,
+      -0x1.a933eceba122cp-41, 0x1.c9d6203ee63b7p-46};
+  /// erfinv(y) / y, where x + 2.5 = -log(1 - y^2), on [-2.5, 2.5]; weighted error 7.7e-17.
+  static constexpr std::array<double, 22> kErfinv = {
+      0x1.805c5cfcedef5p+0, 0x1.f91e8993f0d17p-3, -0x1.11c3c302dfb3cp-8, -0x1.4863cdfb62688p-10,
+      0x1.c9b437ed03a02p-13, -0x1.4f47fe6fa378dp-18, -0x1.ca9227b239b95p-19, 0x1.01037e0dcb466p-21,
+      0x1.ccff5435bb0dcp-27, -0x1.752fd117c1dbbp-27, 0x1.f2cd24499500ap-31, 0x1.07038e4936c78p-33,
+      -0x1.11a08969b340fp-35, 0x1.00c769a8e6234p-40, 0x1.2e624fb36c5f1p-41, -0x1.577e92a992d1ep-44,
+      -0x1.c9285e787f102p-49, 0x1.13fe689593p-49, -0x1.d53dba80e4816p-54, -0x1.0380df17df0f8p-55,
+      0x1.785169935db78p-59, 0x1.efb74dea106ffp-63};
+  /// erfinv(y) / y, where (x + 4)^2 = -log(1 - y^2), on [-1.764, 2.004]; weighted error 1.9e-16.
+  static constexpr std::array<double, 33> kErfinvTail = {
+      0x1.eb7e0914cbf1bp+1, 0x1.026e265c38c4p+0, 0x1.4a42eb3d8bfb1p-10, -0x1.c79a1b11be09ap-11, 0x1.508bb6b099d25p-12,
+      -0x1.ee5c5aee874dfp-14, 0x1.d3090b54fade5p-15, -0x1.110ad83f28911p-15, 0x1.394402415e129p-16,
+      -0x1.29f34741465b4p-17, 0x1.94a588bd56088p-19, -0x1.be776988b5659p-22, -0x1.271f09823fd98p-22,
+      0x1.00bb91bfc15aap-22, -0x1.91e24c28e9257p-24, 0x1.010c2033c047fp-26, 0x1.76309ce47b1d8p-28,
+      -0x1.410b336075e36p-28, 0x1.aba564ebc7d03p-30, -0x1.5db4b2f9e6aa3p-33, -0x1.f6c94a739193ap-34,
+      0x1.0d6dee9d2dd56p-34, -0x1.c30f002b08cc9p-38, -0x1.43495db5c38b8p-39, -0x1.758f7bb8d971dp-40,
+      0x1.e062447b65a2dp-41, 0x1.8c26be9ae59d7p-42, -0x1.288ac8d39ba38p-42, -0x1.6899dbcbfa461p-50,
+      0x1.ee8c72b1e4dd6p-46, -0x1.f38c43b21d84dp-49, -0x1.21ed4d41d643fp-50, 0x1.c5576cf80791fp-53};
+  /// ((1 + 2y) exp(y^2) erfc(y) - 1) / u, where u = x + 0.5 = y / (y + 4), on [-0.5, 0.375]; weighted error 2.5e-17.
+  static constexpr std::array<double, 22> kErfc = {
+      0x1.dd2c8b74febf6p-2, -0x1.7d8f1c4524749p+0, 0x1.8d4ecb405c607p+1, -0x1.47938f4c72ep+2, 0x1.c0398cb6f14ffp+2,
+      -0x1.00428c8ff5da5p+3, 0x1.e1a956432f2e6p+2, -0x1.625ed092739d8p+2, 0x1.63f26044e7b33p+1, -0x1.a2beeb3210144p-2,
+      -0x1.77d65387e813p-1, 0x1.4dce23e912ab6p-1, -0x1.1ed5964eaa1p-4, -0x1.09ff30a219754p-2, 0x1.36ae3264af45bp-3,
+      0x1.240874cb2e08cp-4, -0x1.a60c5afec974p-4, -0x1.9efef303aa51ep-7, 0x1.dbe7dd1d543a6p-5, 0x1.0ea5be6138f6fp-8,
+      -0x1.9281214870862p-6, -0x1.dea5c4cb16943p-8};
+  /// 2 / 3 as a sum.
+  static constexpr std::array<double, 2> kTwoThirds = {
+      0x1.5555555555555p-1, 0x1.5555555555555p-55};
+  /// 2 (atanh(y) - y - y^3 / 3) / y^5, where x = y^2, on [0, 0.02944]; weighted error 1.4e-20.
+  static constexpr std::array<double, 7> kAtanh = {
+      0x1.9999999999b3p-2, 0x1.2492492457d34p-2, 0x1.c71c722d6a2dbp-3, 0x1.745ce9e1ed506p-3, 0x1.3b1eec533492dp-3,
+      0x1.0f7fe27bc33edp-3, 0x1.0e42f32f008f1p-3};
+};
+
+// clang-format on
+
+}  // namespace norn::math
