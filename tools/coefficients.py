@@ -130,15 +130,15 @@ def error_functions(form: Format) -> Iterator[str]:
         "log2(erfc(x)) / x",
         lambda x: mp.log(mp.erfc(x), 2) / x,
         (0, form.pick(4, 6)),
-        form.pick(8, 21),
+        form.pick(8, 23),
         lambda x: x * mp.ln2 * (mp.erfc(x) / mp.erf(x) + mp.ldexp(4, -form.digits)),
     )
     meaning = "erfinv(y) / y, where x + 2.5 = -log(1 - y^2),"
-    yield fit(form, "kErfinv", meaning, lambda x: erfinv_ratio(x + 2.5), (-2.5, 2.5), form.pick(9, 21))
+    yield fit(form, "kErfinv", meaning, lambda x: erfinv_ratio(x + 2.5), (-2.5, 2.5), form.pick(10, 22))
     centre = form.pick(3, 4)
     meaning = f"erfinv(y) / y, where (x + {centre})^2 = -log(1 - y^2),"
     interval = (mp.sqrt(5) - centre, mp.sqrt((form.digits - 1) * mp.ln2) - centre)
-    yield fit(form, "kErfinvTail", meaning, lambda x: erfinv_ratio((x + centre) ** 2), interval, form.pick(9, 32))
+    yield fit(form, "kErfinvTail", meaning, lambda x: erfinv_ratio((x + centre) ** 2), interval, form.pick(9, 34))
 
 
 def exponentials(form: Format) -> Iterator[str]:
@@ -207,7 +207,7 @@ def elementary(form: Format) -> Iterator[str]:
             lambda x: mp.log(mp.ncdf(-x), 2),
             (0, 14.5),
             8,
-            lambda x: mp.ln2 * (mp.ncdf(-x) + 1e-3 / (1 + (x / 3) ** 6)),
+            lambda x: mp.ln2 * (mp.ncdf(-x) + 3e-4 / (1 + (x / 6) ** 12)),
             first=-1,
         )
         yield fit(DOUBLE, "kPowLog2", "log2(1 + x) / x", lambda x: mp.log(1 + x, 2) / x, FRACTION, 12)

@@ -51,10 +51,10 @@ struct Coefficients<float> {
   static constexpr std::array<float, 9> kErf = {
       -0x1.a0be84p+0f, -0x1.d63ebcp-1f, -0x1.2fad76p-3f, 0x1.c4f586p-6f, 0x1.a0e52ep-13f, -0x1.362ab2p-9f,
       0x1.d1d5fap-11f, -0x1.53874ap-13f, 0x1.9f0a3ap-17f};
-  /// erfinv(y) / y, where x + 2.5 = -log(1 - y^2), on [-2.5, 2.5]; weighted error 7.9e-08.
-  static constexpr std::array<float, 10> kErfinv = {
-      0x1.805c5ep+0f, 0x1.f91e8ap-3f, -0x1.11c4ecp-8f, -0x1.486616p-10f, 0x1.c9e6c8p-13f, -0x1.4d15a4p-18f,
-      -0x1.d0c19cp-19f, 0x1.f48becp-22f, 0x1.8f2208p-26f, -0x1.2e0ecp-27f};
+  /// erfinv(y) / y, where x + 2.5 = -log(1 - y^2), on [-2.5, 2.5]; weighted error 4.9e-08.
+  static constexpr std::array<float, 11> kErfinv = {
+      0x1.805c5ep+0f, 0x1.f91e8cp-3f, -0x1.11c42p-8f, -0x1.486646p-10f, 0x1.c9c59ap-13f, -0x1.4cfd04p-18f,
+      -0x1.ccfc74p-19f, 0x1.f43f7ep-22f, 0x1.35e278p-26f, -0x1.2d6eap-27f, 0x1.70e6d2p-32f};
   /// erfinv(y) / y, where (x + 3)^2 = -log(1 - y^2), on [-0.7639, 0.9928]; weighted error 2.0e-08.
   static constexpr std::array<float, 10> kErfinvTail = {
       0x1.6a9efcp+1f, 0x1.006dc8p+0f, 0x1.35844cp-7f, -0x1.f4aad4p-8f, 0x1.747072p-8f, -0x1.d60ab4p-9f,
@@ -63,10 +63,10 @@ struct Coefficients<float> {
   static constexpr std::array<float, 10> kErfc = {
       0x1.1ba03ap-1f, -0x1.7a9db8p+0f, 0x1.a13318p+0f, -0x1.44e0dap-1f, -0x1.dc9c5cp-2f, 0x1.aa4bf6p-2f,
       0x1.16c4bp-2f, -0x1.c7d628p-3f, -0x1.8f81fp-3f, 0x1.27a4f2p-5f};
-  /// log2(gaussian_cdf(-x)) on [0, 14.5]; weighted error 1.7e-07.
+  /// log2(gaussian_cdf(-x)) on [0, 14.5]; weighted error 1.6e-07.
   static constexpr std::array<float, 9> kGaussianTail = {
-      -0x1p+0f, -0x1.26afdcp+0f, -0x1.d6111cp-2f, -0x1.b23a06p-5f, 0x1.fee65cp-8f, -0x1.5e2f42p-11f, 0x1.e3805ap-17f,
-      0x1.fe7766p-20f, -0x1.a344bep-24f};
+      -0x1p+0f, -0x1.26afd4p+0f, -0x1.d6125ap-2f, -0x1.b21828p-5f, 0x1.fd4bdcp-8f, -0x1.54779p-11f, 0x1.eaecd8p-18f,
+      0x1.a6c50cp-19f, -0x1.6c1db2p-23f};
   /// log2(1 + x) / x on [-0.2929, 0.4142]; weighted error 1.6e-11.
   static constexpr std::array<double, 13> kPowLog2 = {
       0x1.71547652a1e9bp+0, -0x1.715476565d087p-1, 0x1.ec709ebb96e61p-2, -0x1.71547097d6358p-2, 0x1.277651fb93e14p-2,
@@ -132,32 +132,33 @@ struct Coefficients<double> {
       0x1.62e42fefa39efp-1, 0x1.ebfbdff82c598p-3, 0x1.c6b08d704a08ep-5, 0x1.3b2ab6fba1e4p-7, 0x1.5d87fe78b2122p-10,
       0x1.4309130958f36p-13, 0x1.ffcbfc1ea20d5p-17, 0x1.62bfd4b49375cp-20, 0x1.b525a094b59e7p-24,
       0x1.e605d2b011107p-28, 0x1.e8cab74793318p-32};
-  /// log2(erfc(x)) / x on [0, 6]; weighted error 2.4e-16.
-  static constexpr std::array<double, 22> kErf = {
-      -0x1.a0be83d8d032cp+0, -0x1.d63ed74995c33p-1, -0x1.2fa7eecaf6286p-3, 0x1.c4242ce28aff1p-6,
-      0x1.3c7762fe3e283p-12, -0x1.40bfc1a4d95afp-9, 0x1.be6558fa870aep-11, -0x1.3af6a5a6acea8p-15,
-      -0x1.8402820deb414p-14, 0x1.5f3dcba7777c7p-15, -0x1.cdc952f1acd7ep-19, -0x1.8345217b39882p-18,
-      0x1.0e2796efabe63p-18, -0x1.a591b0ffae11dp-20, 0x1.c85a828d97958p-22, -0x1.60f024aede19dp-24,
-      0x1.73f9a9a5b5ab9p-27, -0x1.b4c28779c5c5dp-31, -0x1.dc8113c532c36p-38, 0x1.1af05a5f43113p-37,
-      -0x1.a933eceba122cp-41, 0x1.c9d6203ee63b7p-46};
-  /// erfinv(y) / y, where x + 2.5 = -log(1 - y^2), on [-2.5, 2.5]; weighted error 7.7e-17.
-  static constexpr std::array<double, 22> kErfinv = {
-      0x1.805c5cfcedef5p+0, 0x1.f91e8993f0d17p-3, -0x1.11c3c302dfb3cp-8, -0x1.4863cdfb62688p-10,
-      0x1.c9b437ed03a02p-13, -0x1.4f47fe6fa378dp-18, -0x1.ca9227b239b95p-19, 0x1.01037e0dcb466p-21,
-      0x1.ccff5435bb0dcp-27, -0x1.752fd117c1dbbp-27, 0x1.f2cd24499500ap-31, 0x1.07038e4936c78p-33,
-      -0x1.11a08969b340fp-35, 0x1.00c769a8e6234p-40, 0x1.2e624fb36c5f1p-41, -0x1.577e92a992d1ep-44,
-      -0x1.c9285e787f102p-49, 0x1.13fe689593p-49, -0x1.d53dba80e4816p-54, -0x1.0380df17df0f8p-55,
-      0x1.785169935db78p-59, 0x1.efb74dea106ffp-63};
-  /// erfinv(y) / y, where (x + 4)^2 = -log(1 - y^2), on [-1.764, 2.004]; weighted error 1.9e-16.
-  static constexpr std::array<double, 33> kErfinvTail = {
-      0x1.eb7e0914cbf1bp+1, 0x1.026e265c38c4p+0, 0x1.4a42eb3d8bfb1p-10, -0x1.c79a1b11be09ap-11, 0x1.508bb6b099d25p-12,
-      -0x1.ee5c5aee874dfp-14, 0x1.d3090b54fade5p-15, -0x1.110ad83f28911p-15, 0x1.394402415e129p-16,
-      -0x1.29f34741465b4p-17, 0x1.94a588bd56088p-19, -0x1.be776988b5659p-22, -0x1.271f09823fd98p-22,
-      0x1.00bb91bfc15aap-22, -0x1.91e24c28e9257p-24, 0x1.010c2033c047fp-26, 0x1.76309ce47b1d8p-28,
-      -0x1.410b336075e36p-28, 0x1.aba564ebc7d03p-30, -0x1.5db4b2f9e6aa3p-33, -0x1.f6c94a739193ap-34,
-      0x1.0d6dee9d2dd56p-34, -0x1.c30f002b08cc9p-38, -0x1.43495db5c38b8p-39, -0x1.758f7bb8d971dp-40,
-      0x1.e062447b65a2dp-41, 0x1.8c26be9ae59d7p-42, -0x1.288ac8d39ba38p-42, -0x1.6899dbcbfa461p-50,
-      0x1.ee8c72b1e4dd6p-46, -0x1.f38c43b21d84dp-49, -0x1.21ed4d41d643fp-50, 0x1.c5576cf80791fp-53};
+  /// log2(erfc(x)) / x on [0, 6]; weighted error 7.9e-17.
+  static constexpr std::array<double, 24> kErf = {
+      -0x1.a0be83d8d032dp+0, -0x1.d63ed74995931p-1, -0x1.2fa7eecb22332p-3, 0x1.c4242d022c2e9p-6,
+      0x1.3c7703d882c32p-12, -0x1.40bf6af2d6f7cp-9, 0x1.be5ed1b1c1853p-11, -0x1.3996194670297p-15,
+      -0x1.85b42b11c4ec7p-14, 0x1.657e70746c33bp-15, -0x1.2d9b3ec2c2188p-18, -0x1.3586838ea8d5dp-18,
+      0x1.95f2da38d016ep-19, -0x1.dbabfe1c33639p-21, 0x1.cbe114bc9e782p-25, 0x1.4e312341fa56bp-24,
+      -0x1.76c221812c4f4p-25, 0x1.d7b535548c19fp-27, -0x1.9c1a466e33a18p-29, 0x1.043461cf69ae4p-31,
+      -0x1.d616c1e2c5191p-35, 0x1.21871b4908256p-38, -0x1.b4c4150816e65p-43, 0x1.30b7e93688f7bp-48};
+  /// erfinv(y) / y, where x + 2.5 = -log(1 - y^2), on [-2.5, 2.5]; weighted error 7.5e-17.
+  static constexpr std::array<double, 23> kErfinv = {
+      0x1.805c5cfcedef5p+0, 0x1.f91e8993f0d14p-3, -0x1.11c3c302dfe33p-8, -0x1.4863cdfb61709p-10,
+      0x1.c9b437ed2a202p-13, -0x1.4f47fe72fdfc9p-18, -0x1.ca9227ca855a6p-19, 0x1.01037e3863212p-21,
+      0x1.ccff739b117f6p-27, -0x1.752fda620f706p-27, 0x1.f2cbaa216ca95p-31, 0x1.0704c60cadcd4p-33,
+      -0x1.1195751bf741fp-35, 0x1.009430c2d05d7p-40, 0x1.2d8d0ba82a65p-41, -0x1.56d48cc0ac434p-44,
+      -0x1.9ffc3250e967ap-49, 0x1.114a7607f2af9p-49, -0x1.398a31c0de5cbp-53, -0x1.ee62220ee432p-56,
+      0x1.6709c4603e7ffp-58, 0x1.8f9659f79cab9p-63, -0x1.3f66cce566b4ap-64};
+  /// erfinv(y) / y, where (x + 4)^2 = -log(1 - y^2), on [-1.764, 2.004]; weighted error 1.6e-16.
+  static constexpr std::array<double, 35> kErfinvTail = {
+      0x1.eb7e0914cbf1bp+1, 0x1.026e265c38c4p+0, 0x1.4a42eb3d895d6p-10, -0x1.c79a1b11bc1c4p-11, 0x1.508bb6b1a6bp-12,
+      -0x1.ee5c5aef2b72fp-14, 0x1.d3090affacedfp-15, -0x1.110ad837dce21p-15, 0x1.394405cf75183p-16,
+      -0x1.29f347bc17e78p-17, 0x1.94a52ce4d1506p-19, -0x1.be77352dccaecp-22, -0x1.2718f16f25a95p-22,
+      0x1.00bb0b1bb61aap-22, -0x1.92061fe7a934ap-24, 0x1.011b8c7f3c8c1p-26, 0x1.788b2484f9237p-28,
+      -0x1.415b092a4f7a9p-28, 0x1.a46e62c654606p-30, -0x1.54820c2c73885p-33, -0x1.b5baf561a3059p-34,
+      0x1.013f84fe6fa8fp-34, -0x1.b8dbc676b8dd8p-37, -0x1.13111b7a43cd4p-40, 0x1.1d62ca789be63p-41,
+      0x1.c7ce36cbcfd08p-42, -0x1.369dce5ce2188p-45, -0x1.6260f54e2d9p-43, 0x1.da4a3ff9f1272p-45,
+      0x1.887f6d3db2436p-47, -0x1.1b1612ef7179ep-47, 0x1.320d0d2705652p-51, 0x1.86aed3387851p-52,
+      -0x1.27ed966a7dbbap-54, 0x1.37b78d953e37fp-59};
   /// ((1 + 2y) exp(y^2) erfc(y) - 1) / u, where u = x + 0.5 = y / (y + 4), on [-0.5, 0.375]; weighted error 2.5e-17.
   static constexpr std::array<double, 22> kErfc = {
       0x1.dd2c8b74febf6p-2, -0x1.7d8f1c4524749p+0, 0x1.8d4ecb405c607p+1, -0x1.47938f4c72ep+2, 0x1.c0398cb6f14ffp+2,

@@ -59,9 +59,9 @@ V<T> erfinv(V<T> x) {
 template <template <class> class V, class T>
 V<T> gaussian_cdf(V<T> x) {
   if constexpr (Format<T>::kIsFloat) {
-    // The bound is where the tail has become zero, before its logarithm passes Guarded::kLeast.
-    const V<T> tail =
-        detail::scaled_exp2(polynomial(lesser(14.25f, abs(x)), Coefficients<T>::kGaussianTail)).moderate();
+    // Past its interval the polynomial falls to -inf, so only its value needs a bound.
+    const V<T> log2_tail = polynomial(abs(x), Coefficients<T>::kGaussianTail);
+    const V<T> tail = detail::scaled_exp2(greater(detail::Guarded<T>::kLeast, log2_tail)).moderate();
     return select(x < 0, tail, 1 - tail);
   } else {
     return math::erfc(x * (-std::numbers::sqrt2 / 2)) * 0.5;
