@@ -6,6 +6,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 // Streams are lazy, so a kernel is counted when it runs: synchronise before reading.
 struct NornSimCounters {
@@ -41,6 +42,7 @@ const char* norn_sim_last_fault(void);
 // it, the message, and the failures still requested, so that the contexts and their memory can be used again.
 void norn_sim_clear_fault(void);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif
