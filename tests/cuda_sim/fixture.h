@@ -30,8 +30,9 @@ class StandIn : public testing::Test {
   static std::string compile(const std::string& source, const char* architecture = "-arch=compute_90") {
     nvrtcProgram program;
     nvrtcCreateProgram(&program, source.c_str(), "test.cu", 0, nullptr, nullptr);
-    const char* options[] = {architecture, "--fmad=false", "-I" TOOLKIT_HEADERS, "-I" TOOLKIT_HEADERS "/cccl"};
-    const bool compiled = nvrtcCompileProgram(program, 4, options) == NVRTC_SUCCESS;
+    const char* options[] = {architecture, "--fmad=false", "--device-int128", "-I" TOOLKIT_HEADERS,
+                             "-I" TOOLKIT_HEADERS "/cccl"};
+    const bool compiled = nvrtcCompileProgram(program, std::size(options), options) == NVRTC_SUCCESS;
     size_t size = 0;
     (compiled ? nvrtcGetPTXSize : nvrtcGetProgramLogSize)(program, &size);
     std::string text(size, '\0');

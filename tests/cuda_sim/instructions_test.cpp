@@ -256,11 +256,11 @@ TEST_F(Kernels, HalfPrecisionIntrinsicsAndWideIntegers) {
         v[3] = __low2float(__hmax2(__hsub2(b, __hmul2(b, b)), __habs2(b)));
         v[4] = __half2float(__low2half(__hlt2(h, __lowhigh2highlow(h)))) + __half2int_rd(__low2half(h));
         v[5] = __bfloat162float(__hdiv(b.x, b.y)) + __half2float(hsqrt(h.y));
-        v[6] = (unsigned long long)(wide * wide % (wide - 2));
+        v[6] = (unsigned long long)(wide * wide % (wide - 3));  // (10 * 2^72 + 25) % (2^72 + 2)
       })";
   for (const char* architecture : {"-arch=compute_75", "-arch=compute_90"}) {
     EXPECT_EQ(run(load(compile(source, architecture)), std::vector{-1.5f, 4.f, 0.f, 0.f, 0.f, 0.f, 0.f}),
-              (std::vector{-1.5f, 4.f, 17.5f, 1.5f, -1.f, 1.625f, 4.f}));
+              (std::vector{-1.5f, 4.f, 17.5f, 1.5f, -1.f, 1.625f, 5.f}));
   }
 }
 

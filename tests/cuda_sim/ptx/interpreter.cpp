@@ -4,35 +4,16 @@
 #include <algorithm>
 #include <bit>
 #include <cfenv>
-#include <cstring>
 #include <numeric>
 #include <random>
 
-#include "ptx/shared_memory.h"
+#include "ptx/memory_unit.h"
 
 namespace sim {
 namespace {
 
 constexpr u32 kAllLanes = ~0u;
 constexpr u64 kUnwrittenRegister = 0xcdcdcdcdcdcdcdcd;
-
-// Lanes of a warp that are at the same instruction.
-struct Path {
-  u32 position, lanes;
-  bool waiting = false;
-};
-
-struct Warp {
-  std::vector<Lanes> registers;
-  std::vector<uint8_t> local;
-  std::vector<Path> paths;
-  u32 index = 0, live = 0;
-};
-
-template <class Function>
-void for_lanes(u32 lanes, Function function) {
-  for (; lanes; lanes &= lanes - 1) function(std::countr_zero(lanes));
-}
 
 // Without a branch or a call, which would keep the loop from being vectorised.
 u32 true_lanes(const Lanes& predicate) {
@@ -46,13 +27,6 @@ u32 true_lanes(const Lanes& predicate) {
   return lanes;
 }
 
-template <class Word>
-Word read_word(const uint8_t* bytes) {
-  Word word;
-  std::memcpy(&word, bytes, sizeof word);
-  return word;
-}
-
 std::string triple(u64 index, const std::array<u32, 3>& sizes) {
   return "(" + std::to_string(index % sizes[0]) + ", " + std::to_string(index / sizes[0] % sizes[1]) + ", " +
          std::to_string(index / sizes[0] / sizes[1]) + ")";
@@ -63,10 +37,9 @@ class Interpreter {
   Interpreter(const Kernel& kernel, const Launch& launch, const AddressMap& memory, Statistics& statistics)
       : kernel_(kernel),
         launch_(launch),
-        memory_(memory),
+        memory_(kernel, launch, memory, statistics.counters),
         statistics_(statistics),
-        shared_(kernel, launch.dynamic_shared_bytes),
-        parameters_(launch.parameters),
+
         counts_(kernel.code.size()),
         threads_(launch.block[0] * launch.block[1] * launch.block[2]),
         warp_order_((threads_ + 31) / kWarpSize),
@@ -106,7 +79,7 @@ class Interpreter {
     } catch (Fault& fault) {
       const Origin& origin = kernel_.origins[position_];
       fault.message += "; kernel " + kernel_.name + ", block " + triple(block_, launch_.grid) + ", thread " +
-                       triple(warp_->index * kWarpSize + lane_, launch_.block) + ", " + origin.opcode +
+                       triple(warp_->index * kWarpSize + warp_->lane, launch_.block) + ", " + origin.opcode +
                        " on PTX line " + std::to_string(origin.line);
       throw;
     }
@@ -154,7 +127,7 @@ class Interpreter {
   }
 
   void run_block() {
-    shared_.start_block();
+    memory_.shared.start_block();
     std::shuffle(warp_order_.begin(), warp_order_.end(), random_);
     for (size_t i = 0; i < warp_order_.size(); ++i) {
       Warp& warp = warps_[kernel_.has_barrier ? i : 0];
@@ -183,14 +156,14 @@ class Interpreter {
                                                 std::to_string(threads_) + " threads reached it"};
     }
     counts_[position_] += threads_;
-    shared_.pass_barrier();
+    memory_.shared.pass_barrier();
     return true;
   }
 
   void blame(Warp& warp, const Path& path) {
     warp_ = &warp;
     position_ = path.position;
-    lane_ = std::countr_zero(path.lanes);
+    warp_->lane = std::countr_zero(path.lanes);
   }
 
   void add_path(Path added) {
@@ -244,7 +217,7 @@ class Interpreter {
         compute(instruction, active);
         continue;
       }
-      lane_ = std::countr_zero(active);
+      warp_->lane = std::countr_zero(active);
       const bool waits = must_wait(instruction, active);
       if (waits) {
         add_path({position_, active, true});
@@ -264,7 +237,7 @@ class Interpreter {
     const Lanes& masks = reg(instruction.address);
     u32 members = 0;
     for_lanes(active, [&](int lane) {
-      lane_ = lane;
+      warp_->lane = lane;
       require(masks[lane] >> lane & 1, CUDA_ERROR_ILLEGAL_INSTRUCTION, "a lane is not in its own member mask");
       members |= masks[lane];
     });
@@ -283,19 +256,12 @@ class Interpreter {
       }
       case Action::kLoad:
       case Action::kStore:
-      case Action::kAtomic:
-        switch (instruction.mode.type.bytes()) {
-          case 1: access<uint8_t>(instruction, active); break;
-          case 2: access<uint16_t>(instruction, active); break;
-          case 4: access<u32>(instruction, active); break;
-          default: access<u64>(instruction, active);
-        }
-        return true;
+      case Action::kAtomic: memory_.execute(instruction, *warp_, active); return true;
       case Action::kBranch: add_path({kernel_.labels[instruction.offset], active}); return false;
       case Action::kBranchIndexed:
         for_lanes(active, [&](int lane) {
           const std::vector<u32>& table = kernel_.branch_tables[instruction.offset];
-          const u32 index = reg(instruction.sources[0])[lane_ = lane];
+          const u32 index = reg(instruction.sources[0])[warp_->lane = lane];
           require(index < table.size(), CUDA_ERROR_INVALID_PC, "a branch index is out of bounds");
           add_path({kernel_.labels[table[index]], 1u << lane});
         });
@@ -309,7 +275,7 @@ class Interpreter {
       case Action::kWarpBarrier:
         for (u32 rest = active; rest;) {
           const u32 members = reg(instruction.address)[std::countr_zero(rest)] & active;
-          shared_.pass_warp_barrier(warp_->index, members);
+          memory_.shared.pass_warp_barrier(warp_->index, members);
           rest &= ~members;
         }
         return true;
@@ -351,7 +317,7 @@ class Interpreter {
       const int wanted = candidates[instruction.mode.option];
       in_range[lane] = instruction.mode.option == kShuffleUp ? wanted >= last : wanted <= last;
       const int from = in_range[lane] ? wanted : lane;
-      lane_ = lane;
+      warp_->lane = lane;
       require((active & reg(instruction.address)[lane]) >> from & 1, CUDA_ERROR_LAUNCH_FAILED,
               "a shuffle reads a lane that does not take part");
       values[lane] = reg(instruction.sources[0])[from];
@@ -369,167 +335,21 @@ class Interpreter {
     });
   }
 
-  template <class Word>
-  void access(const Instruction& instruction, u32 active) {
-    const Mode& mode = instruction.mode;
-    const u32 elements = instruction.elements, bytes = elements * sizeof(Word);
-    const u64 sign = mode.type.packed ? 0 : mode.sign;
-    const bool loads = instruction.action == Action::kLoad;
-    if (loads && instruction.space == Space::kParameter && instruction.address == kZero && active == warp_->live) {
-      const uint8_t* place = locate<Word>(instruction, instruction.offset, bytes);
-      for (u32 i = 0; i < elements; ++i) {
-        reg(instruction.results[i]).fill((read_word<Word>(place + i * sizeof(Word)) ^ sign) - sign);
-      }
-      return;
-    }
-    if (instruction.has_padding) return load_without_padding<Word>(instruction, active, sign);
-    sector_count_ = 0;
-    for_lanes(active, [&](int lane) {
-      lane_ = lane;
-      uint8_t* place = locate<Word>(instruction, reg(instruction.address)[lane] + instruction.offset, bytes);
-      for (u32 i = 0; i < elements; ++i, place += sizeof(Word)) {
-        if (loads) {
-          reg(instruction.results[i])[lane] = (read_word<Word>(place) ^ sign) - sign;
-          continue;
-        }
-        const Word word = instruction.action == Action::kStore ? reg(instruction.sources[i])[lane]
-                                                               : update(instruction, read_word<Word>(place));
-        std::memcpy(place, &word, sizeof word);
-      }
-    });
-    count_sectors(instruction.action);
-  }
-
-  template <class Word>
-  void load_without_padding(const Instruction& instruction, u32 active, u64 sign) {
-    for_lanes(active, [&](int lane) {
-      const u64 address = reg(instruction.address)[lane_ = lane] + instruction.offset;
-      const u32 bytes = instruction.elements * sizeof(Word);
-      if (address % bytes) misaligned(address, bytes);
-      for (u32 i = 0; i < instruction.elements; ++i) {
-        if (instruction.results[i] == kSink) continue;
-        const uint8_t* place = locate<Word>(instruction, address + i * sizeof(Word), sizeof(Word));
-        reg(instruction.results[i])[lane] = (read_word<Word>(place) ^ sign) - sign;
-      }
-    });
-  }
-
-  // One lane's atomic operation: returns what memory holds afterwards.
-  u64 update(const Instruction& instruction, u64 old) {
-    Lanes before, after;
-    before.fill(old);
-    instruction.function(after.data(), before.data(), reg(instruction.sources[0]).data(),
-                         reg(instruction.sources[1]).data(), reg(kZero).data(), instruction.mode);
-    reg(instruction.results[0])[lane_] = old;
-    return after[lane_];
-  }
-
-  // Checks one lane's access, and returns where its bytes are.
-  template <class Word>
-  [[gnu::always_inline]] inline uint8_t* locate(const Instruction& instruction, u64 address, u32 bytes) {
-    if (address & (bytes - 1)) misaligned(address, bytes);
-    const Action action = instruction.action;
-    if (instruction.space == Space::kShared) address = kSharedWindow + static_cast<u32>(address);
-    if (address - kSharedWindow < 3 * kWindowSize) return locate_in_window(instruction, address, bytes);
-    if (!recent_ || !recent_->holds(address, bytes)) find_allocation(address, bytes);
-    const bool is_constant = recent_->kind == Allocation::kModuleConstant;
-    expect_space(instruction, is_constant ? Space::kConstant : Space::kGlobal);
-    const u64 offset = address - recent_->address;
-    if (uint8_t* written = recent_->written) {
-      constexpr Word kWritten = static_cast<Word>(0x0101010101010101);
-      for (u32 i = 0; i < bytes; i += sizeof(Word)) {
-        if (action == Action::kStore) std::memcpy(written + offset + i, &kWritten, sizeof(Word));
-        if (read_word<Word>(written + offset + i) != kWritten) uninitialised(offset);
-      }
-    }
-    if (!is_constant && (sector_count_ == 0 || sectors_[sector_count_ - 1].first != address / 32)) {
-      sectors_[sector_count_++] = {address / 32, recent_};
-    }
-    return recent_->data + offset;
-  }
-
-  [[noreturn]] static void misaligned(u64 address, u32 bytes) {
-    throw Fault{CUDA_ERROR_MISALIGNED_ADDRESS,
-                "misaligned access of " + std::to_string(bytes) + " bytes at " + hex(address)};
-  }
-
-  [[noreturn]] void uninitialised(u64 offset) const {
-    throw Fault{CUDA_ERROR_ILLEGAL_ADDRESS, "uninitialised read at offset " + std::to_string(offset) +
-                                                " of an allocation of " + std::to_string(recent_->size) + " bytes"};
-  }
-
-  static void expect_space(const Instruction& instruction, Space space) {
-    const bool read_only = space == Space::kConstant || space == Space::kParameter;
-    if ((instruction.space == space || instruction.space == Space::kGeneric) &&
-        (!read_only || instruction.action == Action::kLoad)) {
-      return;
-    }
-    wrong_space();
-  }
-
-  [[noreturn]] static void wrong_space() {
-    throw Fault{CUDA_ERROR_INVALID_ADDRESS_SPACE, "the address is in another state space, or in a read-only one"};
-  }
-
-  void find_allocation(u64 address, u32 bytes) {
-    recent_ = &memory_.checked(address, bytes, CUDA_ERROR_ILLEGAL_ADDRESS);
-    if (recent_->kind == Allocation::kPinned) return;
-    require(recent_->device == launch_.device, CUDA_ERROR_ILLEGAL_ADDRESS, "the memory belongs to another device");
-    require(recent_->context == 0 || recent_->context == launch_.context, CUDA_ERROR_ILLEGAL_ADDRESS,
-            "the memory belongs to another context");
-  }
-
-  uint8_t* locate_in_window(const Instruction& instruction, u64 address, u32 bytes) {
-    require(instruction.action != Action::kAtomic, CUDA_ERROR_NOT_SUPPORTED, "atomics work on global memory only");
-    const u64 offset = address % kWindowSize;
-    if (address < kLocalWindow) {
-      expect_space(instruction, Space::kShared);
-      return shared_.access(offset, bytes, warp_->index * kWarpSize + lane_, instruction.action == Action::kStore);
-    }
-    const bool is_local = address < kParameterWindow;
-    expect_space(instruction, is_local ? Space::kLocal : Space::kParameter);
-    require(offset + bytes <= (is_local ? kernel_.local_bytes : parameters_.size()), CUDA_ERROR_ILLEGAL_ADDRESS,
-            "out of bounds in local or parameter memory");
-    return is_local ? &warp_->local[size_t{kernel_.local_bytes} * lane_ + offset] : &parameters_[offset];
-  }
-
-  void count_sectors(Action action) {
-    auto* const first = sectors_.data();
-    auto* last = first + sector_count_;
-    if (!std::is_sorted(first, last)) {
-      std::sort(first, last);
-      last = std::unique(first, last);
-    }
-    const bool reads = action != Action::kStore, writes = action != Action::kLoad;
-    for (auto* sector = first; sector != last; ++sector) {
-      sector->second->sectors_read += reads;
-      sector->second->sectors_written += writes;
-    }
-    statistics_.counters.sectors_read += reads * (last - first);
-    statistics_.counters.sectors_written += writes * (last - first);
-  }
-
   const Kernel& kernel_;
   const Launch& launch_;
-  const AddressMap& memory_;
+  MemoryUnit memory_;
   Statistics& statistics_;
-  SharedMemory shared_;
-  std::vector<uint8_t> parameters_;
   std::vector<u64> counts_;
   u32 threads_;
   std::vector<u32> warp_order_;
   std::mt19937_64 random_;
   std::vector<Warp> warps_;
   std::vector<std::array<u32, 3>> thread_indices_;
-  Allocation* recent_ = nullptr;
-  std::array<std::pair<u64, Allocation*>, kWarpSize> sectors_;  // of the request in progress
-  u32 sector_count_ = 0;
 
   // Where execution is, which a fault reports.
   u64 block_ = 0;
   Warp* warp_ = nullptr;
   u32 position_ = 0;
-  int lane_ = 0;
 };
 
 }  // namespace
