@@ -7,6 +7,8 @@
 
 namespace norn::sym {
 
+class Prover;
+
 using Shape = std::vector<Expr>;
 /// One position for each axis.
 using Index = std::vector<Expr>;
@@ -25,7 +27,12 @@ class Bounds {
   Expr simplify(const Expr& e) const;
 
  private:
-  std::map<Symbol, std::optional<Expr>> extents_;
+  Prover prover(const Expr& subject) const;
+
+  /// The largest value of each variable, or nothing for an unbounded symbol.
+  std::map<Symbol, std::optional<Expr>> last_;
+  /// Expressions that are at least 1.
+  std::vector<Expr> positive_;
 };
 
 /// The row-major position of `index`.

@@ -1,6 +1,10 @@
 // Expressions compiled for evaluation on the call path.
 #pragma once
 
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
 #include "symbolic/expr.h"
 
 namespace norn::sym {
@@ -11,10 +15,28 @@ class Tape {
   explicit Tape(int first = 0);
   /// The slot that holds `e` after `run`. Equal subexpressions share their steps.
   int add(const Expr& e);
+  /// Writes `e` to the slot of `symbol`, which no earlier step may have read.
+  void assign(Symbol symbol, const Expr& e);
   /// One past the last slot that `run` writes.
   int end() const;
   /// Allocates nothing. Division by zero gives 0. False when a value overflows.
   bool run(std::int64_t* slots) const;
+
+ private:
+  enum class Code : std::uint8_t { constant, copy, add, subtract, multiply, floor_div, min, max };
+  struct Step {
+    Code code;
+    int result, left;
+    /// A slot, or the value of a constant.
+    std::int64_t right;
+  };
+  int emit(Code code, int left, std::int64_t right);
+  int add_atom(const Atom& atom);
+
+  int end_;
+  std::vector<Step> steps_;
+  std::map<std::tuple<Code, int, std::int64_t>, int> step_slots_;
+  std::unordered_map<Expr, int> expression_slots_;
 };
 
 }  // namespace norn::sym
