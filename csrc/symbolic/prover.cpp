@@ -142,12 +142,18 @@ bool Prover::search(const Expr& e) {
   if (const auto [entry, is_new] = tried_.try_emplace(goal, false); !is_new) return entry->second;
   if (--steps_left_ < 0) return false;
 
-  // An atom goes before those that its bounds mention, and a coarser quotient before a finer one.
+  // A loop variable outside all other atoms loses nothing, so it goes first. Then an atom goes before those that its
+  // bounds mention, and a coarser quotient before a finer one.
+  std::vector<Atom> atoms = atoms_of(goal);
+  std::vector<Symbol> nested;
+  for (const Atom& atom : atoms) {
+    if (atom.kind != Atom::Kind::symbol) std::ranges::copy(symbols_of(atom.left), std::back_inserter(nested));
+  }
   const auto rank = [&](const Atom& atom) {
     const bool is_variable = atom.kind == Atom::Kind::symbol && premises_.last && premises_.last(atom.symbol);
-    return std::tuple(depth(atom), is_variable, sample(atom.right).values[0], atom.symbol);
+    const bool exact = is_variable && std::ranges::find(nested, atom.symbol) == nested.end();
+    return std::tuple(exact, depth(atom), is_variable, sample(atom.right).values[0], atom.symbol);
   };
-  std::vector<Atom> atoms = atoms_of(goal);
   std::ranges::stable_sort(atoms, std::greater(), rank);
   const bool proven = subtract_facts(goal, false) ||
                       std::ranges::any_of(atoms, [&](const Atom& atom) { return eliminate(goal, atom); }) ||

@@ -11,12 +11,22 @@ namespace norn::sym {
 enum class Truth : std::uint8_t { no, yes, unknown };
 enum class Relation : std::uint8_t { eq, ne, lt, le };
 
+constexpr bool holds(std::int64_t a, Relation relation, std::int64_t b) {
+  return relation == Relation::eq   ? a == b
+         : relation == Relation::ne ? a != b
+         : relation == Relation::lt ? a < b
+                                    : a <= b;
+}
+
 struct Condition {
   Expr left;
   Relation relation = Relation::eq;
   Expr right;
   bool operator==(const Condition&) const = default;
 };
+
+/// False also where a side overflows or divides by 0.
+bool holds(const Condition& condition, std::span<const std::int64_t> values);
 
 /// The condition on integers that says the same as a relation between two quotients.
 Condition compare(const Ratio& left, Relation relation, const Ratio& right);
@@ -81,6 +91,8 @@ class Solver {
   Expr canonical(const Expr& e) const;
   /// An equal expression over declared dims alone.
   Expr without_hidden(const Expr& e) const;
+  /// Likewise, with exact quotients in place of the divisions that stand for hidden symbols.
+  Ratio over_dims(const Expr& e) const;
 
   /// Over declared dims, in the text format's syntax.
   std::string to_string(const Expr& e) const;

@@ -1,0 +1,244 @@
+// Adding a condition to what is known: solving equalities, and propagating ranges.
+#include <utility>
+
+#include "symbolic/knowledge.h"
+#include "symbolic/polynomial.h"
+
+namespace norn::sym {
+namespace {
+
+using Kind = Knowledge::Constraint::Kind;
+
+/// Propagation need not reach a fixed point, as in `a < b, b * b < a`. Stopping early is sound.
+constexpr int kRounds = 24;
+/// With more constraints than this, a new one that moves no range does not have the others looked at again.
+constexpr std::size_t kFewConstraints = 16;
+constexpr int kHiddenInOneStep = 8;
+/// How many values at each end of a range are tried against a constraint on one symbol.
+constexpr int kScanLength = 64;
+
+/// The x in [0, modulus) with `a * x == b` modulo `modulus`, to which a is coprime.
+std::int64_t solve_congruence(Wide a, Wide b, Wide modulus) {
+  const auto reduce = [&](Wide x) { return x - modulus * floor_quotient(x, modulus); };
+  Wide remainder = modulus, next_remainder = reduce(a), inverse = 0, next_inverse = 1;
+  while (next_remainder != 0) {
+    const Wide quotient = remainder / next_remainder;
+    remainder = std::exchange(next_remainder, remainder - quotient * next_remainder);
+    inverse = std::exchange(next_inverse, inverse - quotient * next_inverse);
+  }
+  return checked(reduce(reduce(inverse) * reduce(b)));
+}
+
+bool has_no_products(const Expr& e) {
+  return std::ranges::all_of(e.terms(), [](const Term& term) {
+    return term.atoms.empty() ||
+           (term.atoms.size() == 1 && has_no_products(term.atoms[0].left) && has_no_products(term.atoms[0].right));
+  });
+}
+
+std::optional<Symbol> lone_symbol(const Term& term) {
+  if (term.atoms.size() == 1 && term.atoms[0].kind == Atom::Kind::symbol) return term.atoms[0].symbol;
+  return std::nullopt;
+}
+
+/// The term that sizes are better off without: the most deeply nested, then one with a unit coefficient, then the
+/// longest.
+std::size_t choose_pivot(const Expr& e) {
+  const auto rank = [](const Term& term) {
+    return std::tuple(!term.atoms.empty(), Expr::sum({term}).depth(), std::abs(term.coefficient) == 1,
+                      term.atoms.size());
+  };
+  std::size_t best = 0;
+  for (std::size_t i = 1; i < e.terms().size(); ++i) {
+    if (rank(e.terms()[i]) >= rank(e.terms()[best])) best = i;
+  }
+  return best;
+}
+
+}  // namespace
+
+bool Knowledge::assume(const Condition& condition) {
+  const Expr margin = condition.right - condition.left - (condition.relation == Relation::lt ? 1 : 0);
+  const Kind kind = condition.relation == Relation::eq   ? Kind::zero
+                    : condition.relation == Relation::ne ? Kind::nonzero
+                                                         : Kind::nonnegative;
+  hidden_left_ = kHiddenInOneStep;
+  changed_ = constraints_.size() <= kFewConstraints;
+  if (!absorb({kind, margin})) return false;
+  for (int round = 0; round < kRounds && std::exchange(changed_, false); ++round) {
+    // A constraint leaves the list while it is absorbed, so that it cannot prove itself.
+    for (std::size_t count = constraints_.size(); count > 0; --count) {
+      const Constraint constraint = constraints_.front();
+      constraints_.erase(constraints_.begin());
+      if (!absorb(constraint)) return false;
+    }
+  }
+  return true;
+}
+
+bool Knowledge::absorb(const Constraint& constraint) {
+  const Expr e = canonical(constraint.value);
+  return constraint.kind == Kind::zero      ? absorb_zero(e)
+         : constraint.kind == Kind::nonzero ? absorb_nonzero(e)
+                                            : absorb_nonnegative(e);
+}
+
+bool Knowledge::absorb_zero(const Expr& e) {
+  if (e == 0) return true;
+  Prover proofs = prover();
+  if (is_proven_nonzero(e, proofs)) return false;
+  const Expr reduced = divide_by_content(e);
+  if (solve_for_symbol(reduced)) return true;
+  if (solve_divisibility(reduced)) return absorb({Kind::zero, reduced});
+  return narrow(reduced) && narrow(-reduced) && keep({Kind::zero, reduced, choose_pivot(reduced)});
+}
+
+bool Knowledge::absorb_nonzero(const Expr& e) {
+  if (e == 0) return false;
+  Prover proofs = prover();
+  if (is_proven_nonzero(e, proofs)) return true;
+  if (proofs.is_nonnegative(e)) return absorb_nonnegative(e - 1);
+  if (proofs.is_nonnegative(-e)) return absorb_nonnegative(-e - 1);
+  return keep({Kind::nonzero, divide_by_content(e)});
+}
+
+bool Knowledge::absorb_nonnegative(const Expr& e) {
+  const Expr reduced = divide_by_content(e);
+  Prover proofs = prover();
+  if (proofs.interval(reduced).min >= 0) return true;
+  if (proofs.is_nonnegative(-reduced)) return absorb_zero(reduced);
+  if (!narrow(reduced)) return false;
+  return prover().is_nonnegative(reduced) || keep({Kind::nonnegative, reduced});
+}
+
+bool Knowledge::keep(const Constraint& constraint) {
+  if (const auto symbols = symbols_of(constraint.value); symbols.size() == 1) {
+    const auto holds = [&](Wide at) {
+      const auto value = evaluate(constraint.value, [&](Symbol) { return static_cast<std::int64_t>(at); });
+      return !value || (constraint.kind == Kind::zero      ? *value == 0
+                        : constraint.kind == Kind::nonzero ? *value != 0
+                                                           : *value >= 0);
+    };
+    // An end moves only when a solution is near, or else each round would move it again.
+    Interval range = symbols_[symbols[0]].range;
+    const auto first_solution = [&](Wide from, int step) {
+      for (Wide at = from; at != from + step * kScanLength; at += step) {
+        if (at < range.min || at > range.max || !fits(at) || holds(at)) return at;
+      }
+      return from;
+    };
+    range.min = first_solution(range.min, 1);
+    if (range.has_max()) range.max = first_solution(range.max, -1);
+    if (!narrow({Atom::Kind::symbol, symbols[0]}, range)) return false;
+  }
+  constraints_.push_back(constraint);
+  return true;
+}
+
+void Knowledge::eliminate(Symbol symbol, const Expr& replacement) {
+  Entry& entry = symbols_[symbol];
+  entry.replacement = replacement;
+  constraints_.push_back({Kind::nonnegative, replacement - checked(entry.range.min)});
+  if (entry.range.has_max()) constraints_.push_back({Kind::nonnegative, checked(entry.range.max) - replacement});
+  changed_ = true;
+}
+
+/// Prefers a solution that is plainly not negative, then a hidden symbol, then the one declared last.
+bool Knowledge::solve_for_symbol(const Expr& e) {
+  std::optional<std::tuple<bool, bool, Symbol, Expr>> best;
+  for (const Term& term : e.terms()) {
+    const auto symbol = lone_symbol(term);
+    if (!symbol || std::abs(term.coefficient) != 1) continue;
+    const Expr solution = Expr::symbol(*symbol) - term.coefficient * e;
+    if (mentions(solution, *symbol)) continue;
+    best = std::max(best, std::optional(std::tuple(is_plainly_nonnegative(solution),
+                                                   symbols_[*symbol].definition.has_value(), *symbol, solution)));
+  }
+  if (best) eliminate(std::get<Symbol>(*best), std::get<Expr>(*best));
+  return best.has_value();
+}
+
+void Knowledge::parametrize(Symbol symbol, const Expr& step, std::int64_t first) {
+  const Ratio inverse = over_dims(step);
+  const Ratio definition =
+      over_dims(Expr::symbol(symbol) - first) * Ratio::over_positive(inverse.denominator(), inverse.numerator());
+  const Symbol hidden = add_symbol();
+  symbols_[hidden].definition = definition;
+  --hidden_left_;
+  eliminate(symbol, step * Expr::symbol(hidden) + first);
+}
+
+/// Writes a symbol as `step * k + first` for a new hidden k, where the equation implies that form.
+bool Knowledge::solve_divisibility(const Expr& e) {
+  if (hidden_left_ == 0) return false;
+  for (const Term& term : e.terms()) {
+    const auto symbol = lone_symbol(term);
+    if (!symbol) continue;
+    const Expr self = Expr::symbol(*symbol), rest = e - term.coefficient * self;
+    if (content(rest) > 1 && (has_no_products(rest) || !mentions(rest, *symbol))) {
+      parametrize(*symbol, content(rest), solve_congruence(term.coefficient, -constant_term(rest), content(rest)));
+      return true;
+    }
+    for (const Atom& atom : atoms_of(rest)) {
+      if (atom.kind != Atom::Kind::floor_div || mentions(atom.right, *symbol)) continue;
+      if (e != term.coefficient * mod(self, atom.right) || !prover().is_nonnegative(atom.right - 1)) continue;
+      parametrize(*symbol, atom.right, 0);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Bounds each atom x of `c * x + rest >= 0` by the ranges of c and of the rest.
+bool Knowledge::narrow(const Expr& nonnegative) {
+  if (const auto value = nonnegative.constant()) return *value >= 0;
+  for (const Atom& atom : atoms_of(nonnegative)) {
+    const auto [coefficient, rest] = split(nonnegative, atom);
+    Prover proofs = prover();
+    Interval weight = proofs.interval(coefficient);
+    const Interval others = proofs.interval(rest);
+    if (!others.has_max()) continue;
+    const bool rising = weight.min >= 0;
+    if (!rising) weight = weight * Interval(-1, -1);
+    // Where the weight may be 0, the atom is free unless the rest alone is negative.
+    if (weight.min < 0 || weight.max == 0 || (weight.min == 0 && others.max >= 0)) continue;
+    const Wide least = ceil_quotient(-others.max, others.max < 0 ? weight.max : weight.min);
+    if (!narrow(atom, rising ? Interval(least) : Interval(-Interval::kInfinity, -least))) return false;
+  }
+  return true;
+}
+
+bool Knowledge::narrow(const Atom& atom, const Interval& bounds) {
+  const Interval before = prover().interval(to_expr(atom)), after = intersect(before, bounds);
+  if (after.is_empty()) return false;
+  if (after == before) return true;
+  if (atom.kind == Atom::Kind::symbol) {
+    symbols_[atom.symbol].range = after;
+    changed_ = true;
+    return true;
+  }
+  const Expr &a = atom.left, &b = atom.right;
+  // `margin` is not negative for both operands, or for one of them.
+  const auto narrow_operands = [&](bool both, const auto& margin) {
+    if (both) return narrow(margin(a)) && narrow(margin(b));
+    if (prover().interval(margin(a)).max < 0) return narrow(margin(b));
+    return prover().interval(margin(b)).max >= 0 || narrow(margin(a));
+  };
+  try {
+    if (after.min != before.min) {
+      const Expr low = checked(after.min);
+      const bool possible = atom.kind == Atom::Kind::floor_div
+                                ? narrow(a - low * b)
+                                : narrow_operands(atom.kind == Atom::Kind::min, [&](const Expr& x) { return x - low; });
+      if (!possible) return false;
+    }
+    if (after.max == before.max) return true;
+    const Expr high = checked(after.max);
+    if (atom.kind == Atom::Kind::floor_div) return narrow((high + 1) * b - 1 - a);
+    return narrow_operands(atom.kind == Atom::Kind::max, [&](const Expr& x) { return high - x; });
+  } catch (const Error&) {
+    return true;  // A bound that overflows is no bound.
+  }
+}
+
+}  // namespace norn::sym

@@ -1,0 +1,70 @@
+// What is known about the symbols, in solved form: ranges, replacements, and the constraints that neither captures.
+#pragma once
+
+#include "symbolic/prover.h"
+#include "symbolic/solver.h"
+
+namespace norn::sym {
+
+class Knowledge {
+ public:
+  struct Entry {
+    Interval range{0};
+    /// Set once an equality has eliminated the symbol. It may mention symbols that were eliminated later.
+    std::optional<Expr> replacement;
+    /// For a hidden symbol, its exact value over declared dims.
+    std::optional<Ratio> definition;
+  };
+
+  struct Constraint {
+    enum class Kind : std::uint8_t { zero, nonzero, nonnegative };
+    Kind kind;
+    Expr value;
+    /// For `zero`: the term of `value` that canonical forms avoid.
+    std::size_t pivot = 0;
+  };
+
+  Symbol add_symbol();
+  const std::vector<Entry>& symbols() const { return symbols_; }
+  const std::vector<Constraint>& constraints() const { return constraints_; }
+  /// Whether the symbol occurs in canonical forms.
+  bool is_live(Symbol symbol) const { return !symbols_[symbol].replacement && !symbols_[symbol].range.is_point(); }
+
+  /// False when the condition cannot hold, after which this object has no meaning.
+  [[nodiscard]] bool assume(const Condition& condition);
+
+  Truth decide(const Condition& condition) const;
+  Expr canonical(const Expr& e) const;
+  Interval interval(const Expr& e) const;
+  /// The exact value of `e` over declared dims.
+  Ratio over_dims(const Expr& e) const;
+  Expr without_hidden(const Expr& e) const;
+
+ private:
+  Prover prover() const;
+  Expr canonical(const Expr& e, std::optional<Prover>& prover, int rewrites_left) const;
+  Ratio hidden_over_dims(Symbol hidden) const;
+  bool is_proven_nonzero(const Expr& e, Prover& prover) const;
+
+  bool absorb(const Constraint& constraint);
+  bool absorb_zero(const Expr& e);
+  bool absorb_nonzero(const Expr& e);
+  bool absorb_nonnegative(const Expr& e);
+  bool keep(const Constraint& constraint);
+
+  bool solve_for_symbol(const Expr& e);
+  bool solve_divisibility(const Expr& e);
+  void eliminate(Symbol symbol, const Expr& replacement);
+  void parametrize(Symbol symbol, const Expr& step, std::int64_t first);
+
+  bool narrow(const Expr& nonnegative);
+  bool narrow(const Atom& atom, const Interval& bounds);
+
+  std::vector<Entry> symbols_;
+  std::vector<Constraint> constraints_;
+  /// Whether a range or a replacement has changed since the constraints were last absorbed.
+  bool changed_ = false;
+  int hidden_left_ = 0;
+};
+
+}  // namespace norn::sym
