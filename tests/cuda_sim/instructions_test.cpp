@@ -49,6 +49,7 @@ TEST_F(Instructions, IntegerArithmetic) {
          {"add.s16x2 %r, 0x0001ffff, 0x00010001", 0x00020000},
          {"add.cc.u32 %t, -1, 1; addc.cc.u32 %t, -1, 0; addc.u32 %r, 5, 0", 6},
          {"sub.cc.u32 %t, 0, 1; subc.cc.u32 %t, 0, 0; subc.u32 %r, 5, 0", 4},
+         {"sub.cc.u32 %t, 1, 1; addc.u32 %r, 0, 0", 1},
          {"mad.lo.cc.u32 %t, -1, -1, -1; madc.hi.u32 %r, -1, -1, 0", 0xffffffff}});
 }
 

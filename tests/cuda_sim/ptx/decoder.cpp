@@ -281,17 +281,18 @@ class Decoder {
     expect((name == "add" || name == "sub" || name == "mad") && !mode_.type.is_float());
     expect_operands(name == "mad" ? 4 : 3);
     std::array<Register, 4> terms{source(1), source(2), opcode_.name.size() == 4 ? kCarry : kZero};
-    if (name == "mad") {
+    if (name == "sub") {
+      // The flag is the carry of a + ~b + 1. The ISA calls it a borrow, but NVVM's own division relies on this.
+      terms = {terms[0], compute(LANES(~a), {terms[1]}), terms[2] == kCarry ? kCarry : constant(1)};
+    } else if (name == "mad") {
       opcode_.name = "mul";
       const Operation product = integer_operation(opcode_, mode_);
       expect(product.function);
       terms = {compute(product.function, {terms[0], terms[1]}), source(3), terms[2]};
     }
-    const Register sum = compute(name == "sub" ? LANES(a - b - (c & 1)) : LANES(a + b + (c & 1)), terms);
+    const Register sum = compute(LANES(a + b + (c & 1)), terms);
     terms[3] = sum;
-    if (carries_out && name == "sub") {
-      compute(LANES(c & 1 ? (a & m.mask) <= (b & m.mask) : (a & m.mask) < (b & m.mask)), terms, kCarry);
-    } else if (carries_out) {
+    if (carries_out) {
       compute(LANES(c & 1 ? (d & m.mask) <= (a & m.mask) : (d & m.mask) < (a & m.mask)), terms, kCarry);
     }
     copy(sum, result(operands_[0]));
