@@ -39,6 +39,8 @@ class NORN_API Registry {
   void add(const std::string& name, CustomOp op);
   /// Null when there is none.
   std::shared_ptr<const CustomOp> find(std::string_view name) const;
+  /// In alphabetical order.
+  std::vector<std::string> names() const;
 
  private:
   std::map<std::string, std::shared_ptr<const CustomOp>, std::less<>> ops_;

@@ -1,0 +1,24 @@
+// The limits that docs/language.md states. They bound the time and memory that any text can take.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace norn::ops {
+
+inline constexpr std::size_t kMaxStatements = 1'000'000;
+inline constexpr std::size_t kMaxPrimitives = 4'000'000;
+inline constexpr std::size_t kMaxDims = 1024;
+inline constexpr std::size_t kMaxRequirements = 4096;
+/// Terms and factors of one size, at any depth.
+inline constexpr int kMaxDimParts = 512;
+/// Terms of a shape's product, multiplied out.
+inline constexpr std::int64_t kMaxShapeTerms = 4096;
+/// Keeps a tensor's bytes within an i64.
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 59;
+inline constexpr std::size_t kMaxListLength = 16384;
+inline constexpr std::size_t kMaxNameLength = 255;
+inline constexpr int kMaxNesting = 200;
+inline constexpr std::size_t kMaxTextBytes = std::size_t{64} << 20;
+
+}  // namespace norn::ops
