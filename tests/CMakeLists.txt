@@ -34,3 +34,22 @@ norn_test(segmenter norn_text norn_passes norn_planner norn_segmenter)
 if(NORN_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda_sim/CMakeLists.txt)
   add_subdirectory(cuda_sim)
 endif()
+
+# These see only the public API, and hold every back end to the interpreter.
+file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cpp)
+add_library(norn_harness STATIC ${harness_sources})
+target_include_directories(norn_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(norn_harness PUBLIC norn fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(norn_harness PUBLIC NORN_TESTS_HAVE_CUDA=$<BOOL:${NORN_HAS_CUDA}>
+                                        PRIVATE NORN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+if(TARGET norn_sim)
+  target_include_directories(norn_harness SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  add_dependencies(norn_harness norn_sim)
+endif()
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_executable(norn_fuzz ${fuzz_sources})
+target_link_libraries(norn_fuzz PRIVATE norn_harness)
+add_test(NAME fuzz_cpu COMMAND norn_fuzz --count 300)
+add_test(NAME fuzz_cuda COMMAND norn_fuzz --seed 1000 --count 40 --devices cuda)
+set_tests_properties(fuzz_cuda PROPERTIES SKIP_RETURN_CODE 77)
