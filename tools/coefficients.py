@@ -62,7 +62,7 @@ def remez(xs: Sequence[Real], ys: Sequence[Real], weights: Sequence[Real], degre
         *terms, level = mp.lu_solve(rows, [ys[i] for i in nodes])
         errors = [(mp.polyval(terms[::-1], x) - y) * w for x, y, w in zip(xs, ys, weights, strict=True)]
         if max(map(abs, errors)) < 1.001 * abs(level):
-            return terms
+            return list(terms)
         nodes = alternation(errors, degree + 2)
     raise ArithmeticError("the exchange did not converge")
 

@@ -14,7 +14,7 @@ V<float> bf16_to_f32(V<std::uint32_t> half) {
 template <template <class> class V>
 V<std::uint32_t> f32_to_bf16(V<float> x) {
   const V<std::uint32_t> bits = bits_of(x);
-  return select(x != x, 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
+  return select(is_nan(x), 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
 }
 
 template <template <class> class V>
@@ -34,7 +34,7 @@ V<std::uint32_t> f32_to_f16(V<float> x) {
   const V<std::uint32_t> normal = (bits - ((112 << 23) - 0xFFF) + ((bits >> 13) & 1)) >> 13;
   // The floats from 0.5 up are as far apart as f16's subnormals.
   const V<std::uint32_t> subnormal = bits_of(magnitude + 0.5f) - std::bit_cast<std::uint32_t>(0.5f);
-  return select(x != x, 0x7E00, select(magnitude < 0x1p-14f, subnormal, normal) | ((bits_of(x) >> 16) & 0x8000));
+  return select(is_nan(x), 0x7E00, select(magnitude < 0x1p-14f, subnormal, normal) | ((bits_of(x) >> 16) & 0x8000));
 }
 
 /// A float that every half type rounds as it would round `x`: `x` rounded to odd, at 17 bits or more.

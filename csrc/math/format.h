@@ -40,6 +40,11 @@ V<T> flip_sign(V<T> x, V<typename Format<T>::Word> word) {
   return reinterpret<T>(bits_of(x) ^ (word & Format<T>::kSignMask));
 }
 
+template <template <class> class V, class T>
+V<bool> is_nan(V<T> x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
 /// Keeps NaN.
 template <template <class> class V, class T>
 V<T> clamp(V<T> x, std::type_identity_t<T> low, std::type_identity_t<T> high) {
