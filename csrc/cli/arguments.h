@@ -1,0 +1,30 @@
+// From `name=value` words to a program's arguments.
+#pragma once
+
+#include <norn/program.h>
+
+namespace norn::cli {
+
+/// What to do about a parameter that the command line leaves out.
+enum class Missing : std::uint8_t {
+  refuse,
+  fill,      ///< Seeded random values.
+  describe,  ///< Sizes without memory. No tensor goes to a device.
+};
+
+struct Call {
+  /// Both have an entry for each parameter; a number's tensor is empty.
+  std::vector<Argument> arguments;
+  std::vector<Tensor> tensors;
+};
+
+/// `words` each hold a '='.
+Call make_call(const Program& program, const std::vector<std::string>& words, Missing missing, std::uint64_t seed);
+
+/// Decimal, or hexadecimal after "0x".
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+/// The interpreter works on CPU memory.
+inline Device memory_of(Device device) { return device.kind == Device::Kind::cuda ? device : Device::cpu(); }
+
+}  // namespace norn::cli

@@ -1,0 +1,229 @@
+// The five subcommands, and how they print.
+#include "commands.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstring>
+#include <map>
+
+#include "arguments.h"
+#include "files.h"
+#include "refuse.h"
+
+namespace norn::cli {
+namespace {
+
+/// A program with its arguments, ready to run.
+struct Job {
+  Job(const Options& options, Missing missing)
+      : fusion(load_fusion(options.file)),
+        program(compile(fusion, options.compile)),
+        device_name(describe(options.compile.device)),
+        call(make_call(program, options.words, missing, options.seed)),
+        generator(options.seed, options.offset),
+        run_options{.generator = &generator, .threads = options.threads} {}
+
+  Fusion fusion;
+  Program program;
+  std::string device_name;
+  Call call;
+  Generator generator;
+  RunOptions run_options;
+};
+
+/// Waits for every device on which a run leaves a result.
+void wait(const Program& program) {
+  for (const Signature::Entry& entry : program.signature().outputs) synchronize(entry.device);
+  for (const Signature::Entry& entry : program.signature().parameters) {
+    if (entry.updated) synchronize(entry.device);
+  }
+}
+
+float from_f16(std::uint64_t bits) {
+  const int exponent = static_cast<int>(bits >> 10 & 31);
+  const float fraction = static_cast<float>(bits & 1023);
+  const float magnitude = exponent == 31  ? (fraction == 0 ? INFINITY : NAN)
+                          : exponent == 0 ? std::ldexp(fraction, -24)
+                                          : std::ldexp(fraction + 1024, exponent - 25);
+  return bits >> 15 ? -magnitude : magnitude;
+}
+
+/// With enough digits to tell it from its neighbours.
+std::string element(const TensorView& view, std::int64_t index) {
+  const std::size_t width = size_of(view.dtype), unused = 64 - 8 * width;
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, static_cast<const char*>(view.data) + index * width, width);
+  const auto real = [](auto value, fmt::string_view format) {
+    return std::isnan(value) ? "nan" : fmt::format(fmt::runtime(format), value);
+  };
+  switch (view.dtype) {
+    case boolean: return bits ? "true" : "false";
+    case i8:
+    case i16:
+    case i32:
+    case i64: return fmt::to_string(static_cast<std::int64_t>(bits << unused) >> unused);
+    case f16: return real(from_f16(bits), "{:.5g}");
+    case bf16: return real(std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16)), "{:.4g}");
+    case f32: return real(std::bit_cast<float>(static_cast<std::uint32_t>(bits)), "{}");
+    case f64: return real(std::bit_cast<double>(bits), "{}");
+    default: return fmt::to_string(bits);
+  }
+}
+
+void print(const Result& result) {
+  constexpr std::int64_t kShown = 8;
+  const TensorView& view = result.tensor.view();
+  std::vector<std::string> values;
+  for (std::int64_t i = 0; i < std::min(view.element_count(), kShown); ++i) values.push_back(element(view, i));
+  if (view.element_count() > kShown) values.emplace_back("...");
+  fmt::print("{}: {}[{}] = {}\n", result.name, to_string(view.dtype), fmt::join(view.shape(), ", "),
+             view.rank == 0 ? values[0] : fmt::format("[{}]", fmt::join(values, ", ")));
+}
+
+void print_bytes(const std::string& bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stdout); }
+
+template <class Action>
+double milliseconds(Action action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Times `action` at least three times, and until `budget` milliseconds are spent.
+template <class Action>
+std::vector<double> sample(double budget, Action action) {
+  std::vector<double> times;
+  while (times.size() < 3 || (budget > 0 && times.size() < 20000)) budget -= times.emplace_back(milliseconds(action));
+  return times;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+double gigabytes_per_second(std::int64_t bytes, double time) {
+  return time > 0 ? static_cast<double>(bytes) / time / 1e6 : 0;
+}
+
+}  // namespace
+
+int run(const Options& options) {
+  const Job job(options, Missing::refuse);
+  const std::vector<Tensor> outputs = job.program.run(job.call.arguments, job.run_options);
+  wait(job.program);
+
+  const Signature& signature = job.program.signature();
+  std::vector<Result> results;
+  const auto add = [&](const std::string& name, const Tensor& tensor) {
+    results.push_back({name, tensor.view().device.kind == Device::Kind::cuda ? tensor.to(Device::cpu()) : tensor});
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) add(signature.outputs[i].name, outputs[i]);
+  for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
+    if (signature.parameters[i].updated) add(signature.parameters[i].name, job.call.tensors[i]);
+  }
+  if (options.out) save_results(*options.out, results);
+  for (const Result& result : results) print(result);
+  if (options.stats) {
+    const Statistics s = job.program.statistics();
+    fmt::print(R"({{"compiled": {}, "cache_hits": {}, "launches": {}, "copies": {}, "next_offset": {}}}{})", s.compiled,
+               s.cache_hits, s.launches, s.copies, job.generator.offset(), '\n');
+  }
+  return 0;
+}
+
+int explain(const Options& options) {
+  const Program program = compile(load_fusion(options.file), options.compile);
+  // One plan serves all arguments, so they are only checked.
+  if (!options.words.empty()) {
+    program.output_shapes(make_call(program, options.words, Missing::describe, options.seed).arguments);
+  }
+  print_bytes(program.explain(options.json ? Format::json : options.dot ? Format::dot : Format::text));
+  return 0;
+}
+
+int emit(const Options& options) {
+  const Program program = compile(load_fusion(options.file), options.compile);
+  const Call call = make_call(program, options.words, Missing::describe, options.seed);
+  print_bytes(program.emit(options.stage, call.arguments, options.architecture));
+  return 0;
+}
+
+int check(const Options& options) {
+  const Job job(options, Missing::fill);
+  const CheckReport report = job.program.check(job.call.arguments, job.run_options);
+  for (const std::string& warning : report.warnings) fmt::print("warning: {}\n", warning);
+  for (const std::string& failure : report.failures) fmt::print("FAILED: {}\n", failure);
+  if (!report.failures.empty()) return 1;
+  fmt::print("ok: two runs on {} ({}) equal the reference interpreter, bit for bit\n",
+             to_string(options.compile.device), job.device_name);
+  return 0;
+}
+
+int bench(const Options& options) {
+  Job job(options, Missing::fill);
+  const std::vector<Argument>& arguments = job.call.arguments;
+  std::vector<Tensor> tensors;
+  std::vector<TensorView> outputs;
+  for (const std::vector<std::int64_t>& shape : job.program.output_shapes(arguments)) {
+    const Signature::Entry& entry = job.program.signature().outputs[outputs.size()];
+    outputs.push_back(tensors.emplace_back(entry.dtype, shape, memory_of(entry.device)));
+  }
+
+  const double compile_time = milliseconds([&] {
+    job.program = compile(job.fusion, options.compile);
+    job.program.prepare(arguments, outputs);
+  });
+  const auto call = [&] {
+    job.program.run_into(arguments, outputs, job.run_options);
+    wait(job.program);
+  };
+  call();
+  const std::vector<double> times = sample(500, call);
+
+  struct Samples {
+    std::vector<double> times;
+    std::int64_t bytes = 0;
+  };
+  std::map<int, Samples> segments;
+  std::vector<Timing> timings;
+  job.run_options.timings = &timings;
+  sample(200, [&] {
+    timings.clear();
+    call();
+    std::map<int, Timing> totals;
+    for (const Timing& timing : timings) {
+      totals[timing.segment].milliseconds += timing.milliseconds;
+      totals[timing.segment].bytes += timing.bytes;
+    }
+    for (const auto& [id, total] : totals) {
+      segments[id].times.push_back(total.milliseconds);
+      segments[id].bytes = total.bytes;
+    }
+  });
+
+  std::vector<std::string> rows;
+  for (const auto& [id, samples] : segments) {
+    const double time = median(samples.times), rate = gigabytes_per_second(samples.bytes, time);
+    rows.push_back(options.json
+                       ? fmt::format(R"({{"segment": {}, "median_ms": {:.6f}, "bytes": {}, "gb_per_s": {:.3f}}})", id,
+                                     time, samples.bytes, rate)
+                       : fmt::format("segment {:<3}{:10.4f} ms  {:.1f} GB/s\n", id, time, rate));
+  }
+  const Statistics statistics = job.program.statistics();
+  if (options.json) {
+    fmt::print(R"({{"device": "{}", "compile_ms": {:.3f}, "compiled": {}, "cache_hits": {}, "median_ms": {:.6f}, )"
+               R"("calls": {}, "kernels": [{}]}}{})",
+               to_string(options.compile.device), compile_time, statistics.compiled, statistics.cache_hits,
+               median(times), times.size(), fmt::join(rows, ", "), '\n');
+  } else {
+    fmt::print(
+        "{} ({})\ncompile    {:10.4f} ms  {} compiled, {} from the cache\n{}call       {:10.4f} ms  median of {}\n",
+        to_string(options.compile.device), job.device_name, compile_time, statistics.compiled, statistics.cache_hits,
+        fmt::join(rows, ""), median(times), times.size());
+  }
+  return 0;
+}
+
+}  // namespace norn::cli
