@@ -161,7 +161,8 @@ class NORN_API Program {
 
   /// The plan. Needs no GPU.
   std::string explain(Format format = Format::text) const;
-  /// One stage of compilation for this call, whose pointers may be null. `architecture` is such as "sm_90". Needs no GPU.
+  /// One stage of compilation for this call, whose pointers may be null. `architecture` is such as "sm_90". Needs no
+  /// GPU.
   std::string emit(Stage stage, List<Argument> arguments, std::string_view architecture = {}) const;
   /// Runs twice on copies of the arguments and compares with the interpreter. The generator does not move.
   CheckReport check(List<Argument> arguments, const RunOptions& options = {}) const;

@@ -395,11 +395,11 @@ class Interpreter {
     const ir::Custom& custom = graph_.customs[graph_[id].value];
     const std::vector<Buffer> buffers = call_custom(id, {});
     for (const NodeId result : states_[id].results) states_[result].buffer = buffers[graph_[result].value];
-    if (!call_.check_customs || !call_.warnings || custom.op->nondeterministic) return;
+    if (!call_.impure || custom.op->nondeterministic) return;
     // Another fill also shows elements that the callback leaves unwritten.
     const auto same = [](const Buffer& a, const Buffer& b) { return *a.memory == *b.memory; };
     if (!std::ranges::equal(buffers, call_custom(id, std::byte{1}), same)) {
-      call_.warnings->push_back(
+      call_.impure->push_back(
           fmt::format("custom operation '{}' gave two results for the same inputs, but is not marked nondeterministic",
                       custom.name));
     }

@@ -24,8 +24,8 @@ struct Call {
   std::uint64_t offset = 0;
   /// When given, receives a line for each pair of draws that share a key and each gather with an index out of range.
   std::vector<std::string>* warnings = nullptr;
-  /// Calls each custom operation that claims to be deterministic twice, and adds a warning if its results differ.
-  bool check_customs = false;
+  /// When given, each custom operation that claims to be deterministic is called twice, and named here if it is not.
+  std::vector<std::string>* impure = nullptr;
 };
 
 /// Writes the outputs once all are computed, so every read sees the inputs as they were and a failure writes nothing.

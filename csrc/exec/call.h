@@ -1,0 +1,66 @@
+// One call of a program. Everything that can refuse it comes before the first write and the generator's advance.
+#pragma once
+
+#include "exec/memory.h"
+#include "exec/state.h"
+#include "support/float_mode.h"
+
+namespace norn::exec {
+
+class Call {
+ public:
+  Call(Program::State& program, List<Argument> arguments, Presence presence, const RunOptions& options);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+  Frame& frame() { return memory_.frame; }
+  void bind_outputs(List<TensorView> outputs) { program_.binding.bind_outputs(outputs, presence_, frame()); }
+  Stream stream_of(Device device) const;
+  /// Picks each segment's variant, and gives the bytes of workspace on the program's device.
+  std::int64_t choose_kernels();
+  void load_kernels();
+  /// Checks the source of random numbers, chooses and loads the kernels, and runs them.
+  void run();
+  /// Runs the interpreter on `arguments` and `outputs`, which are on the host.
+  void interpret(List<Argument> arguments, List<TensorView> outputs, const RandomState& state,
+                 CheckReport* report = nullptr);
+  /// Refuses a call with draws and no usable source for them.
+  void check_random_source();
+  RandomState take_positions();
+
+ private:
+  // What a call needs for each device.
+  struct Site {
+    cuda::Queue queue;
+    std::int64_t temporary_bytes = 0, partial_bytes = 0;
+    Allocation allocation;
+    std::intptr_t partials = 0;
+  };
+  // Kept by each thread between calls.
+  struct Memory {
+    Frame frame;
+    std::vector<Site> sites;
+    std::vector<Kernel*> kernels;
+  };
+  static Memory& take_memory();
+
+  void find_queues();
+  Kernel& kernel_for(int segment);
+  void allocate();
+  void run_kernel(int segment);
+  void run_custom(int segment);
+  void run_transfer(int segment);
+  template <class Body>
+  void timed(int segment, bool counts_bytes, const cuda::Queue& queue, Body body);
+
+  const DefaultFloatMode float_mode_;
+  Program::State& program_;
+  const RunOptions& options_;
+  Presence presence_;
+  Memory& memory_;
+  StagingPool::Block staging_;
+  std::map<int, cuda::Event> downloads_;
+};
+
+}  // namespace norn::exec

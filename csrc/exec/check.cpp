@@ -1,0 +1,92 @@
+// Compares a program's runs with each other and with the interpreter.
+#include <fmt/format.h>
+#include <norn/custom.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "exec/call.h"
+
+namespace norn {
+namespace {
+
+// Both are row-major and on the host. Only a NaN's sign and payload may differ.
+std::optional<std::string> difference(const TensorView& a, const char* a_name, const TensorView& b,
+                                      const char* b_name) {
+  const std::size_t bytes = size_of(a.dtype);
+  for (std::int64_t i = 0, count = a.element_count(); i < count; ++i) {
+    Bits x = 0, y = 0;
+    std::memcpy(&x, static_cast<const char*>(a.data) + i * bytes, bytes);
+    std::memcpy(&y, static_cast<const char*>(b.data) + i * bytes, bytes);
+    if (x == y || (is_float(a.dtype) && std::isnan(ir::to_double(x, a.dtype)) && std::isnan(ir::to_double(y, a.dtype))))
+      continue;
+    std::vector<std::int64_t> index(a.rank);
+    for (int axis = 0; axis < a.rank; ++axis) index[axis] = i / a.strides[axis] % a.sizes[axis];
+    return fmt::format("[{}] is {} ({:#x}) in {}, but {} ({:#x}) in {}", fmt::join(index, ", "),
+                       ir::format_element(x, a.dtype), x, a_name, ir::format_element(y, a.dtype), y, b_name);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+CheckReport Program::check(List<Argument> arguments, const RunOptions& options) const {
+  exec::Call call(*state_, arguments, exec::Presence::memory, options);
+  call.check_random_source();
+  if (options.capture ||
+      (options.random_state && (options.random_state->device_seed || options.random_state->device_offset))) {
+    throw Error(Error::Kind::argument, "check needs a random state that the host can read");
+  }
+  RandomState state;
+  if (options.generator) state = {options.generator->seed(), options.generator->offset()};
+  if (options.random_state) state = *options.random_state;
+  RunOptions repeatable = options;
+  repeatable.random_state = &state;
+
+  const std::vector<Signature::Entry>& parameters = signature().parameters;
+  std::vector<std::string> names;
+  for (const Signature::Entry& entry : signature().outputs) names.push_back(entry.name);
+  for (const Signature::Entry& entry : parameters) {
+    if (entry.updated) names.push_back(entry.name);
+  }
+  // The outputs and then the updated inputs, on the host.
+  CheckReport report;
+  const auto results = [&](bool interpreted) {
+    std::vector<Argument> own(arguments.begin(), arguments.end());
+    std::vector<Tensor> copies(own.size()), outputs;
+    for (int i = 0; i < own.size(); ++i) {
+      if (parameters[i].kind != Signature::Entry::Kind::tensor || !(interpreted || parameters[i].updated)) continue;
+      const Device device = parameters[i].device;
+      own[i] = copies[i] = Tensor::copy_of(own[i].tensor, interpreted ? Device::cpu() : device, call.stream_of(device));
+    }
+    if (interpreted) {
+      const auto shapes = output_shapes(arguments);
+      for (int i = 0; i < shapes.size(); ++i) outputs.emplace_back(signature().outputs[i].dtype, shapes[i]);
+      call.interpret(own, std::vector<TensorView>(outputs.begin(), outputs.end()), state, &report);
+    } else {
+      outputs = run(own, repeatable);
+    }
+    for (int i = 0; i < own.size(); ++i) {
+      if (parameters[i].updated) outputs.push_back(copies[i]);
+    }
+    for (Tensor& output : outputs) output = output.to(Device::cpu());
+    return outputs;
+  };
+
+  const std::vector<Tensor> first = results(false), second = results(false), expected = results(true);
+  for (const ir::Custom& custom : state_->source.customs) {
+    if (!custom.op->nondeterministic) continue;
+    report.warnings.push_back(
+        fmt::format("custom operation '{}' is nondeterministic, so no results were compared", custom.name));
+    return report;
+  }
+  for (int i = 0; i < names.size(); ++i) {
+    auto found = difference(first[i], "the first run", second[i], "the second");
+    if (!found) found = difference(first[i], "the run", expected[i], "the reference interpreter");
+    if (found) report.failures.push_back(names[i] + *found);
+  }
+  return report;
+}
+
+}  // namespace norn

@@ -1,0 +1,85 @@
+// A kernel variant at run time: its guards, its arguments and its machine code.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "backend/cpu/compiler.h"
+#include "backend/cuda/toolkit.h"
+#include "exec/binding.h"
+
+namespace norn::exec {
+
+/// A list that only grows, and that threads read without a lock. Writers hold one of their own.
+template <class T>
+class GrowingList {
+ public:
+  ~GrowingList() {
+    for (Link* link = head_; link != nullptr;) delete std::exchange(link, link->next);
+  }
+  template <class... Args>
+  T& add(Args&&... arguments) {
+    head_ = new Link{T(std::forward<Args>(arguments)...), head_};
+    return head_.load()->item;
+  }
+  /// The newest item that passes, or null.
+  template <class Test>
+  T* find(Test test) const {
+    for (Link* link = head_; link != nullptr; link = link->next) {
+      if (test(link->item)) return &link->item;
+    }
+    return nullptr;
+  }
+
+ private:
+  struct Link {
+    T item;
+    Link* next;
+  };
+  std::atomic<Link*> head_ = nullptr;
+};
+
+class Kernel {
+ public:
+  Kernel(kernel::Variant variant, int slot_count);
+
+  const kernel::Variant& variant() const { return variant_; }
+  /// The first guard that the call breaks, or null.
+  const kernel::Guard* mismatch(Frame& frame) const;
+  /// Computes this kernel's arguments in the frame's spare slots, where they stay until another kernel uses those.
+  /// Gives the bytes that it needs for partial results.
+  std::int64_t measure(Frame& frame, bool on_cuda) const;
+
+  bool is_loaded(const cuda::Queue& queue) const { return variant_.launches.empty() || find(queue) != nullptr; }
+  /// Compiles the code or finds it in a cache, and loads it. Counts which it was.
+  void load(const cuda::Queue& queue, const cpu::Processor& processor, std::atomic<std::int64_t>& compiled,
+            std::atomic<std::int64_t>& hits);
+  /// After `measure` and `load`.
+  void launch(int number, Frame& frame, const cuda::Queue& queue, const RunOptions& options) const;
+
+ private:
+  struct Code {
+    std::uint64_t context_id = 0;
+    std::unique_ptr<cpu::Module> cpu;
+    std::unique_ptr<cuda::Module> cuda;
+  };
+  struct Launch {
+    std::vector<int> parameters;
+    int items = 0, size = 0;
+    bool needs_scratch = false;
+  };
+  const Code* find(const cuda::Queue& queue) const;
+
+  kernel::Variant variant_;
+  int first_derived_, end_ = 0;
+  sym::Tape guards_, arguments_;
+  std::vector<int> guard_slots_;
+  std::vector<std::pair<sym::Tape, int>> derived_;
+  std::vector<Launch> launches_;
+  int partial_bytes_ = 0;
+  GrowingList<Code> code_;
+  std::mutex mutex_;
+};
+
+}  // namespace norn::exec

@@ -1,0 +1,8 @@
+// The library's version.
+#include <norn/types.h>
+
+namespace norn {
+
+const char* version() { return NORN_VERSION; }
+
+}  // namespace norn

@@ -1,0 +1,84 @@
+// Plans temporaries by lifetime.
+#include "exec/workspace.h"
+
+#include <algorithm>
+#include <set>
+
+#include "exec/memory.h"
+#include "support/error.h"
+
+namespace norn::exec {
+
+int Arena::take(const Temporary& temporary) {
+  if (free_.empty()) {
+    free_.push_back(static_cast<int>(bins_.size()));
+    bins_.push_back({temporary});
+  }
+  auto chosen =
+      std::ranges::find_if(free_, [&](int bin) { return bins_[bin].back().bytes_slot == temporary.bytes_slot; });
+  if (chosen == free_.end()) --chosen;
+  const int bin = *chosen;
+  free_.erase(chosen);
+  if (bins_[bin].back().address_slot != temporary.address_slot) bins_[bin].push_back(temporary);
+  return bin;
+}
+
+std::int64_t Arena::place(std::intptr_t base, Frame& frame) const {
+  constexpr std::int64_t kMost = std::int64_t{1} << 60;
+  std::int64_t total = 0;
+  for (const std::vector<Temporary>& bin : bins_) {
+    std::int64_t largest = 0;
+    for (const Temporary& temporary : bin) {
+      frame.slots[temporary.address_slot] = base + total;
+      largest = std::max(largest, frame.slots[temporary.bytes_slot]);
+    }
+    if (largest > kMost - total) fail(Error::Kind::memory, "the temporaries would take more than 2^60 bytes");
+    total += (largest + std::int64_t{kAlignment} - 1) / std::int64_t{kAlignment} * std::int64_t{kAlignment};
+  }
+  return total;
+}
+
+Arenas::Arenas(const segmenter::Plan& plan, const Binding& binding, const std::vector<Device>& devices)
+    : on_device(devices.size()) {
+  std::map<ir::NodeId, int> last_reader;
+  std::set<ir::NodeId> copied;
+  for (int s = 0; s < plan.segments.size(); ++s) {
+    const segmenter::Segment& segment = plan.segments[s];
+    for (ir::NodeId id : segment.reads) last_reader[id] = s;
+    if (segment.kind == segmenter::Segment::Kind::transfer) copied.insert({segment.reads[0], segment.members[0].node});
+  }
+  std::vector<std::vector<std::pair<Arena*, int>>> freed_after(plan.segments.size());
+  for (int s = 0; s < plan.segments.size(); ++s) {
+    const segmenter::Segment& segment = plan.segments[s];
+    Arena& arena = on_device[std::ranges::find(devices, segment.device) - devices.begin()];
+    for (const segmenter::Member& member : segment.members) {
+      const auto tensor = binding.slots().tensors.find(member.node);
+      if (tensor == binding.slots().tensors.end() || tensor->second.layout) continue;
+      const Arena::Temporary temporary{tensor->second.address, binding.bytes_slot(member.node)};
+      if (!is_cuda(segment.device) && copied.contains(member.node)) {
+        staged.take(temporary);
+      } else {
+        freed_after[std::max(s, last_reader[member.node])].emplace_back(&arena, arena.take(temporary));
+      }
+    }
+    for (const auto& [owner, bin] : freed_after[s]) owner->give_back(bin);
+  }
+}
+
+StagingPool::Block StagingPool::take(std::int64_t bytes, const cuda::Queue& queue) {
+  Block block;
+  if (const std::lock_guard lock(mutex_); !blocks_.empty()) {
+    block = std::move(blocks_.back());
+    blocks_.pop_back();
+  }
+  for (const cuda::Event& copy : block.copies) cuda::driver().wait_on_host(copy);
+  block.copies.clear();
+  return block.bytes >= bytes ? block : Block{cuda::driver().allocate_now(queue, bytes, true), bytes};
+}
+
+void StagingPool::give_back(Block block) {
+  const std::lock_guard lock(mutex_);
+  blocks_.push_back(std::move(block));
+}
+
+}  // namespace norn::exec

@@ -1,0 +1,58 @@
+// Places the temporaries between segments, so that those whose lifetimes don't meet share memory.
+#pragma once
+
+#include <mutex>
+
+#include "backend/cuda/toolkit.h"
+#include "exec/binding.h"
+
+namespace norn::exec {
+
+/// The temporaries in one block of memory.
+class Arena {
+ public:
+  struct Temporary {
+    int address_slot = 0, bytes_slot = 0;
+  };
+
+  /// Gives the number of a bin that is free from now on, by preference one that last held as many bytes.
+  int take(const Temporary& temporary);
+  void give_back(int bin) { free_.push_back(bin); }
+  bool empty() const { return bins_.empty(); }
+  /// Writes each temporary's address into the frame, and gives the bytes that all of them take.
+  std::int64_t place(std::intptr_t base, Frame& frame) const;
+
+ private:
+  std::vector<std::vector<Temporary>> bins_;
+  std::vector<int> free_;
+};
+
+struct Arenas {
+  /// `devices` has every device of the plan.
+  Arenas(const segmenter::Plan& plan, const Binding& binding, const std::vector<Device>& devices);
+
+  /// One for each of `devices`.
+  std::vector<Arena> on_device;
+  /// The host's side of copies between devices. Nothing in it is reused, since a copy may still be under way.
+  Arena staged;
+};
+
+/// Pinned host memory, kept from call to call because it is slow to get.
+class StagingPool {
+ public:
+  struct Block {
+    cuda::Memory memory;
+    std::int64_t bytes = 0;
+    /// The end of the copies that use it.
+    std::vector<cuda::Event> copies;
+  };
+  /// Waits for the copies of the call that last had the block.
+  Block take(std::int64_t bytes, const cuda::Queue& queue);
+  void give_back(Block block);
+
+ private:
+  std::mutex mutex_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace norn::exec

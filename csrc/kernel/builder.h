@@ -1,0 +1,137 @@
+// Writes kernel IR. It folds constants, merges equal instructions, and lifts invariant ones out of loops.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "kernel/code.h"
+
+namespace norn::kernel {
+
+class Builder;
+
+/// An instruction's result. Operators spread one lane to many, and give a plain integer the other operand's type.
+struct Value {
+  Builder* builder = nullptr;
+  int id = -1;
+
+  explicit operator bool() const { return builder != nullptr; }
+  const Instruction& instruction() const;
+  DType dtype() const { return instruction().dtype; }
+  int lanes() const { return instruction().lanes; }
+  /// Its bits, when it is one constant in every lane.
+  std::optional<Bits> constant() const;
+  /// A constant of its type.
+  Value like(std::int64_t number) const;
+};
+
+/// The type that holds `dtype` in a kernel.
+constexpr DType storage_type(DType dtype) { return is_half(dtype) ? u16 : dtype; }
+
+class Builder {
+ public:
+  Builder() { open(false); }
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  /// Drops the instructions that nothing needs.
+  Function finish();
+
+  const Instruction& operator[](int id) const { return function_.instructions[id]; }
+  /// Adds an instruction that depends on its operands alone.
+  Value pure(Instruction instruction);
+  /// Adds an instruction here and now.
+  Value effect(Instruction instruction);
+
+  Value constant(DType dtype, Bits bits) { return pure({Code::constant, dtype, 1, {}, truncate(bits, dtype)}); }
+  Value parameter(const sym::Expr& value, DType dtype);
+  Value lane_list(DType dtype, std::vector<int> numbers);
+  /// 0, 1, 2, ...
+  Value ramp(DType dtype, int lanes);
+  Value arithmetic(ir::Op op, DType result, std::vector<Value> operands);
+
+  /// Each of these gives a memory's number.
+  int global(const sym::Expr& address, DType dtype);
+  int array(Memory::Space space, DType dtype, std::int64_t size);
+  Value load(int memory, Value offset, int lanes, Value mask = {}, bool aligned = false);
+  void store(int memory, Value offset, Value value, Value mask = {}, bool aligned = false);
+
+  void loop(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body, bool unroll = false);
+  void when(Value condition, const std::function<void()>& body, const std::function<void()>& otherwise = {});
+  /// `condition ? first() : second()`, as a branch.
+  Value either(Value condition, const std::function<Value()>& first, const std::function<Value()>& second);
+
+  /// Names the block that is being written. Its values can be used as long as it is open.
+  int block() const { return blocks_.back().serial; }
+  bool is_open(int block) const { return depth_of_block_[block] >= 0; }
+
+ private:
+  struct Block {
+    int serial = 0;
+    bool is_loop = false;
+    std::vector<int> instructions;
+  };
+  void open(bool is_loop);
+  std::vector<int> close();
+  Value append(Instruction instruction, int depth, bool listed);
+
+  Function function_;
+  std::vector<Block> blocks_;
+  // -1 once closed.
+  std::vector<int> depth_of_block_;
+  std::vector<int> block_of_instruction_;
+  std::map<Instruction, int> known_;
+  std::int64_t scratch_bytes_ = 0;
+};
+
+/// A mutable value.
+class Variable {
+ public:
+  explicit Variable(Value initial);
+  Value get() const;
+  void set(Value value) const;
+
+ private:
+  Builder* builder_;
+  int lanes_;
+  int memory_;
+};
+
+Value broadcast(Value x, int lanes);
+/// The lanes `picks` of all of `sources`, laid end to end.
+Value shuffle(const std::vector<Value>& sources, std::vector<int> picks);
+Value unary(ir::Op op, Value x);
+Value binary(ir::Op op, Value a, Value b);
+Value select(Value condition, Value a, Value b);
+Value convert(Value x, DType dtype);
+Value reinterpret(Value x, DType dtype);
+Value popcount(Value x);
+Value any(Value x);
+/// The conjunction of masks, of which either may be absent.
+Value both(Value a, Value b);
+inline Value lesser(Value a, Value b) { return binary(ir::Op::minimum, a, b); }
+inline Value greater(Value a, Value b) { return binary(ir::Op::maximum, a, b); }
+inline Value operator-(Value x) { return unary(ir::Op::neg, x); }
+inline Value operator~(Value x) { return unary(ir::Op::bit_not, x); }
+
+#define NORN_OPERATOR(symbol, op, first, second)                                               \
+  inline Value operator symbol(Value a, Value b) { return binary(ir::Op::op, first, second); } \
+  inline Value operator symbol(Value a, std::int64_t b) { return a symbol a.like(b); }
+NORN_OPERATOR(+, add, a, b)
+NORN_OPERATOR(-, sub, a, b)
+NORN_OPERATOR(*, mul, a, b)
+NORN_OPERATOR(/, div, a, b)
+NORN_OPERATOR(%, rem, a, b)
+NORN_OPERATOR(&, bit_and, a, b)
+NORN_OPERATOR(|, bit_or, a, b)
+NORN_OPERATOR(^, bit_xor, a, b)
+NORN_OPERATOR(<<, shift_left, a, b)
+NORN_OPERATOR(>>, shift_right, a, b)
+NORN_OPERATOR(==, eq, a, b)
+NORN_OPERATOR(!=, ne, a, b)
+NORN_OPERATOR(<, lt, a, b)
+NORN_OPERATOR(<=, le, a, b)
+NORN_OPERATOR(>, lt, b, a)
+NORN_OPERATOR(>=, le, b, a)
+#undef NORN_OPERATOR
+
+}  // namespace norn::kernel

@@ -1,0 +1,71 @@
+// Writes the code for a segment's elements at the point that a schedule's loops have reached.
+#pragma once
+
+#include "kernel/builder.h"
+#include "kernel/elements.h"
+
+namespace norn::kernel {
+
+/// One for each function.
+class Evaluator {
+ public:
+  /// `spilled` tells where earlier launches left the results of row reductions.
+  Evaluator(Context& context, const std::map<int, sym::Expr>& spilled)
+      : context_(context), spilled_(spilled), known_(context.elements.list.size()) {}
+
+  Builder builder;
+
+  Value constant(std::int64_t number) { return builder.constant(context_.index_type, number); }
+  /// An expression of the call's symbols and the bound axes, with all its lanes.
+  Value index(const sym::Expr& e) { return lower(e, false); }
+  /// The quotient and remainder of a number that is not negative.
+  std::pair<Value, Value> divide(Value dividend, const sym::Expr& divisor);
+
+  /// Binding and spreading hold for the block that is being written, and come before its first `value`.
+  void bind(Axis axis, Value position);
+  /// Runs `lanes` lanes along `axis` from `first`, a multiple of `lanes`. Lanes past the axis' end are off, and all
+  /// are where `active` is false; it must be false where `first` is past the end.
+  void spread(Axis axis, Value first, int lanes, Value active = {});
+  /// `spread` for a position among all of a reduction's columns.
+  void spread_columns(Value first, int lanes, Value active = {});
+
+  /// An element's value, with one lane if it is the same in all.
+  Value value(int element);
+  void define(int element, Value value) { known_[element] = {value, builder.block()}; }
+  /// Computes, here, all that `roots` need and that varies along `axes` alone.
+  void prepare(const std::vector<int>& roots, Axes axes);
+  /// `x` in the lanes that are on, and `fill` in the rest.
+  Value keep(Value x, Value fill);
+  void store(const Store& store, Value active = {});
+
+ private:
+  // The conditions of an access: those that all lanes share, and those that are at least 0 in the lanes that are on.
+  struct Mask {
+    Value shared;
+    std::vector<sym::Expr> varying;
+  };
+  Mask mask(const std::vector<sym::Expr>& conditions, bool with_tail);
+  Value each_lane(const Mask& mask);
+  Value all_lanes(const Mask& mask);
+  bool varies(const sym::Expr& e) const { return lanes_ > 1 && stride(e) != sym::Expr(0); }
+  std::optional<sym::Expr> stride(const sym::Expr& e) const { return context_.elements.stride(e, lane_axis_); }
+  bool starts_at_multiple(const sym::Expr& position, int multiple, const std::string& subject);
+
+  Value lower(const sym::Expr& e, bool first_lane);
+  Value lower(const sym::Atom& atom, bool first_lane);
+  Value compute(int id);
+  Value leaf(ir::NodeId id);
+  Value draw(const Element& element);
+  // Loads when `value` is absent.
+  Value access(ir::NodeId node, const sym::Expr& offset, const Mask& mask, Value value = {});
+
+  Context& context_;
+  const std::map<int, sym::Expr>& spilled_;
+  std::vector<std::pair<Value, int>> known_;
+  std::array<Value, kAxisCount> positions_;
+  Axis lane_axis_ = kColumn;
+  int lanes_ = 1;
+  Value active_;
+};
+
+}  // namespace norn::kernel

@@ -1,0 +1,30 @@
+// The graph's elementwise operations and draws as kernel IR.
+#pragma once
+
+#include "kernel/builder.h"
+#include "kernel/variant.h"
+#include "random/draw.h"
+
+namespace norn::kernel {
+
+/// An elementwise operation whose last operand has the graph type `source`.
+Value lower_elementwise(ir::Op op, DType source, DType result, std::vector<Value> operands, const Target& target);
+
+/// The two u64 words of a key.
+using Key = std::array<Value, 2>;
+
+struct DrawCall {
+  random::Draw draw;
+  DType dtype = f32;
+  Key key;
+  const Target& target;
+};
+
+/// For each lane, element `slot` of block `number`.
+Value draw_scattered(const DrawCall& call, Value number, Value slot);
+/// The elements from number `first` on, for a key of one lane, with each block computed once.
+/// `aligned` says that `first` begins a block.
+Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligned);
+Key lower_fold_in(random::Algorithm algorithm, const Key& key, Value data);
+
+}  // namespace norn::kernel

@@ -1,0 +1,142 @@
+// The arithmetic of reductions.
+#include "kernel/reducer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/evaluate.h"
+
+namespace norn::kernel {
+namespace {
+
+using ir::Op;
+
+bool seeks_least(Op op) { return op == Op::min || op == Op::argmin; }
+bool seeks_position(Op op) { return op == Op::argmax || op == Op::argmin; }
+
+DType key_type(DType operand) {
+  return byte_width(operand) < 4 ? i32 : is_float(operand) ? signed_type(byte_width(operand)) : operand;
+}
+
+Value infinity_bits(Builder& builder, DType dtype) {
+  return builder.constant(key_type(dtype), ir::from_double(std::numeric_limits<double>::infinity(), dtype));
+}
+
+// Maps a float's bits to a signed integer of the same order, with -0 below +0 and every NaN on top, and back.
+Value mirror_negatives(Value bits, DType dtype) {
+  return select(bits < 0, infinity_bits(*bits.builder, dtype) - bits, bits);
+}
+
+}  // namespace
+
+State transform(const State& state, const std::function<Value(Value)>& function) {
+  State result;
+  for (Value part : state) result.push_back(function(part));
+  return result;
+}
+
+State select(Value condition, const State& a, const State& b) {
+  State result;
+  for (int i = 0; i < a.size(); ++i) result.push_back(select(condition, a[i], b[i]));
+  return result;
+}
+
+// Every extreme is the maximum of an integer key.
+Reducer::Reducer(Builder& builder, Op op, DType operand, DType index_type) : op_(op), operand_(operand) {
+  if (op == Op::sum || op == Op::prod) {
+    identity_ = {builder.constant(operand, ir::from_double(op == Op::sum ? -0.0 : 1.0, operand))};
+    return;
+  }
+  const DType key = key_type(operand);
+  identity_ = {builder.constant(key, is_signed(key) ? Bits{1} << (bit_width(key) - 1) : 0)};
+  // If no key is above the least, all are equal, and the answer is 0.
+  if (seeks_position(op)) identity_.push_back(builder.constant(index_type, 0));
+}
+
+State Reducer::start(Value x, const std::function<Value()>& position) const {
+  if (op_ == Op::sum || op_ == Op::prod) return {x};
+  Value key;
+  if (is_float(operand_)) {
+    // For a position, the zeros are equal, and so are all NaNs.
+    if (seeks_position(op_)) {
+      x = seeks_least(op_) ? x.like(0) - x : x + 0;
+    } else if (seeks_least(op_)) {
+      x = -x;
+    }
+    key = mirror_negatives(reinterpret(x, key_type(operand_)), operand_);
+    if (seeks_position(op_)) key = lesser(key, infinity_bits(*x.builder, operand_) + 1);
+  } else {
+    key = convert(x, key_type(operand_));
+    if (seeks_least(op_)) key = ~key;
+  }
+  return seeks_position(op_) ? State{key, position()} : State{key};
+}
+
+State Reducer::combine(const State& a, const State& b, bool in_order) const {
+  if (op_ == Op::sum) return {a[0] + b[0]};
+  if (op_ == Op::prod) return {a[0] * b[0]};
+  if (!seeks_position(op_)) return {greater(a[0], b[0])};
+  const Value wins = in_order ? b[0] > a[0] : (b[0] > a[0]) | ((b[0] == a[0]) & (b[1] < a[1]));
+  return {greater(a[0], b[0]), select(wins, b[1], a[1])};
+}
+
+State Reducer::fold(State state, int vector_bytes) const {
+  const int bytes = byte_width(state[0].dtype());
+  const int per_part = 16 / bytes, per_register = vector_bytes / bytes;
+  // Which of the level's partial results each lane holds.
+  std::vector<int> held(state[0].lanes());
+  std::iota(held.begin(), held.end(), 0);
+  while (held.size() > 1) {
+    const int count = static_cast<int>(held.size());
+    std::vector<int> lane_of(count), left, right;
+    for (int lane = 0; lane < count; ++lane) lane_of[held[lane]] = lane;
+    for (int lane = 0; lane < count; ++lane) {
+      if (is_ordered() ? held[lane] % 2 == 0 : lane < count / 2) left.push_back(lane);
+    }
+    // While neighbours share a 128-bit part, two registers merge without a lane leaving its part.
+    if (is_ordered() && lane_of[1] < per_part) {
+      std::ranges::stable_sort(
+          left, {}, [&](int lane) { return std::pair(lane / (2 * per_register), lane % per_register / per_part); });
+    }
+    std::vector<int> next;
+    for (int lane : left) {
+      right.push_back(is_ordered() ? lane_of[held[lane] + 1] : lane + count / 2);
+      next.push_back(is_ordered() ? held[lane] / 2 : lane);
+    }
+    state = combine(transform(state, [&](Value x) { return shuffle({x}, left); }),
+                    transform(state, [&](Value x) { return shuffle({x}, right); }), false);
+    held = std::move(next);
+  }
+  return state;
+}
+
+Value Reducer::finish(const State& state) const {
+  if (op_ == Op::sum || op_ == Op::prod) return state[0];
+  if (seeks_position(op_)) return convert(state[1], i64);
+  if (!is_float(operand_)) return convert(seeks_least(op_) ? ~state[0] : state[0], operand_);
+  const Value x = reinterpret(mirror_negatives(state[0], operand_), operand_);
+  return seeks_least(op_) ? -x : x;
+}
+
+StateArray::StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size)
+    : builder_(reducer.identity()[0].builder) {
+  for (Value part : reducer.identity()) memories_.push_back(builder_->array(space, part.dtype(), size));
+}
+
+StateArray::StateArray(const Reducer& reducer, const std::vector<sym::Expr>& addresses)
+    : builder_(reducer.identity()[0].builder) {
+  for (int i = 0; i < addresses.size(); ++i)
+    memories_.push_back(builder_->global(addresses[i], reducer.identity()[i].dtype()));
+}
+
+State StateArray::load(Value offset, int lanes, Value mask) const {
+  State state;
+  for (int memory : memories_) state.push_back(builder_->load(memory, offset, lanes, mask, true));
+  return state;
+}
+
+void StateArray::store(Value offset, const State& state, int lanes, Value mask) const {
+  for (int i = 0; i < state.size(); ++i) builder_->store(memories_[i], offset, broadcast(state[i], lanes), mask, true);
+}
+
+}  // namespace norn::kernel

@@ -1,0 +1,347 @@
+// The part of scheduling that both back ends share.
+#include "kernel/schedule.h"
+
+#include <algorithm>
+
+#include "ir/evaluate.h"
+
+namespace norn::kernel {
+namespace {
+
+using segmenter::Level;
+using sym::Expr;
+using Kind = Element::Kind;
+
+// Indices below this fit an i32, with room for the lanes and chunks that overshoot an end.
+constexpr std::int64_t kMostForNarrowIndex = 1 << 30;
+constexpr int kMostTiledLoads = 4;
+
+bool is_worth_keeping(const Context& context, int id) {
+  const Element& element = context.elements[id];
+  if (element.kind == Kind::compute && context.node(id).op == ir::Op::cast) return false;
+  // A CPU finds the row in its cache, and a GPU finds there only what every row reads.
+  if (element.kind == Kind::load)
+    return context.target.cuda && (element.varies & bit(kRow) || context.elements.extents[kRow] == 1);
+  return element.kind != Kind::index;
+}
+
+void find_roots(const Elements& elements, Pass& pass) {
+  pass.roots.clear();
+  for (int id : pass.row_reductions) pass.roots.push_back(elements[id].operands[0]);
+  for (int id : pass.column_reductions) pass.roots.push_back(elements[id].operands[0]);
+  for (const Store& store : pass.stores) pass.roots.push_back(store.element);
+}
+
+}  // namespace
+
+RowCache::RowCache(const Context& context, const std::vector<Pass>& passes) {
+  const Elements& elements = context.elements;
+  const int count = static_cast<int>(elements.list.size());
+  std::vector<int> computed_in(count, -1);
+  for (int pass = 0; pass < passes.size(); ++pass) {
+    std::vector<bool> needed(count);
+    for (int root : passes[pass].roots) needed[root] = true;
+    for (int id = count - 1; id >= 0; --id) {
+      if (!needed[id] || !(elements[id].varies & bit(kColumn))) continue;
+      if (computed_in[id] >= 0 && is_worth_keeping(context, id)) {
+        if (!entries_.contains(id))
+          bytes_ += elements[id].kind == Kind::gathered ? 8 : std::max(4, byte_width(context.node(id).dtype));
+        entries_.try_emplace(id, Entry{computed_in[id]}).first->second.restored_in.push_back(pass);
+        continue;
+      }
+      if (computed_in[id] < 0) computed_in[id] = pass;
+      for (int need : elements[id].needs) needed[need] = true;
+    }
+  }
+}
+
+void RowCache::restore(Evaluator& evaluator, int pass, Value offset, int lanes) {
+  for (const auto& [id, entry] : entries_) {
+    if (std::ranges::count(entry.restored_in, pass) == 0) continue;
+    evaluator.define(id, convert(evaluator.builder.load(entry.memory, offset, lanes), entry.dtype));
+  }
+}
+
+void RowCache::save(Evaluator& evaluator, int pass, Value offset, int lanes) {
+  for (auto& [id, entry] : entries_) {
+    if (entry.saved_in != pass) continue;
+    const Value value = broadcast(evaluator.value(id), lanes);
+    entry.dtype = value.dtype();
+    const DType kept = entry.dtype == boolean ? i32 : entry.dtype;
+    entry.memory = evaluator.builder.array(space_, kept, size_);
+    evaluator.builder.store(entry.memory, offset, convert(value, kept));
+  }
+}
+
+std::vector<int> all_column_reductions(const std::vector<Pass>& passes) {
+  std::vector<int> all;
+  for (const Pass& pass : passes) all.insert(all.end(), pass.column_reductions.begin(), pass.column_reductions.end());
+  return all;
+}
+
+Schedule::Schedule(Context& context)
+    : context_(context),
+      elements_(context.elements),
+      probe_(context.probe),
+      rows_(elements_.extents[kRow]),
+      columns_(elements_.extents[kMiddle] * elements_.extents[kColumn]) {}
+
+std::vector<Pass> Schedule::find_passes() const {
+  std::vector<Pass> passes(1);
+  const auto pass = [&](int element) -> Pass& {
+    passes.resize(std::max<std::size_t>(passes.size(), elements_[element].depth + 1));
+    return passes[elements_[element].depth];
+  };
+  for (int id = 0; id < elements_.list.size(); ++id) {
+    if (elements_[id].kind != Kind::reduction) continue;
+    Pass& own = pass(elements_[id].operands[0]);
+    (elements_[id].varies == bit(kRow) ? own.row_reductions : own.column_reductions).push_back(id);
+  }
+  for (const Store& store : elements_.stores) {
+    if (store.level != Level::full) continue;
+    Pass& own = pass(store.element);
+    if (!store.in_place) own.stores.push_back(store);
+  }
+  // An update waits until no pass needs the old value.
+  for (const Store& store : elements_.stores) {
+    if (store.level == Level::full && store.in_place) passes.back().stores.push_back(store);
+  }
+  for (Pass& each : passes) find_roots(elements_, each);
+  return passes;
+}
+
+void Schedule::run() {
+  if (probe_.at_most(rows_ * columns_, 0, "whether there are no elements")) return run_empty();
+  const std::vector<Pass> passes = find_passes();
+  if (!context_.segment.split) return elements_.tiled ? tiled(passes[0]) : pointwise(passes[0]);
+
+  const bool reduces_rows = std::ranges::any_of(passes, [](const Pass& pass) { return !pass.row_reductions.empty(); });
+  const bool fits_one_launch = all_column_reductions(passes).empty() ? !shares_rows(static_cast<int>(passes.size()))
+                                                                     : reduces_rows && joins_columns(passes);
+  if (!fits_one_launch) return run_in_stages(passes);
+  const Partials partials = whole_rows(passes, row_sink({}, true));
+  if (!partials.reductions.empty()) finish(partials, lanes(), column_sink());
+}
+
+// Row reductions leave their results in memory, and the launches after them compute their operands again.
+void Schedule::run_in_stages(const std::vector<Pass>& passes) {
+  Pass last{.column_reductions = all_column_reductions(passes)};
+  std::vector<Pass> reducing;
+  std::vector<int> results;
+  for (Pass pass : passes) {
+    if (pass.row_reductions.empty() || !last.column_reductions.empty()) {
+      last.stores.insert(last.stores.end(), pass.stores.begin(), pass.stores.end());
+      pass.stores.clear();
+    }
+    pass.column_reductions.clear();
+    find_roots(elements_, pass);
+    if (pass.row_reductions.empty()) continue;
+    results.insert(results.end(), pass.row_reductions.begin(), pass.row_reductions.end());
+    reducing.push_back(std::move(pass));
+  }
+  find_roots(elements_, last);
+
+  const bool ends_with_rows = last.roots.empty();
+  if (!reducing.empty() && !shares_rows(static_cast<int>(passes.size()))) {
+    whole_rows(reducing, row_sink(results, false));
+  } else {
+    for (const Pass& pass : reducing) {
+      const bool is_last = ends_with_rows && &pass == &reducing.back();
+      const Partials partials = row_parts(pass);
+      finish(partials, 1, row_sink(is_last ? std::vector<int>{} : pass.row_reductions, is_last));
+    }
+  }
+  if (ends_with_rows) return;
+  if (last.column_reductions.empty()) {
+    row_parts(last);
+  } else if (const Partials partials = columns(last, column_sink()); !partials.reductions.empty()) {
+    finish(partials, lanes(), column_sink());
+  }
+  if (stores_level(Level::row)) each(rows_, row_sink({}, true));
+}
+
+// Only a sum or a product can run over nothing.
+void Schedule::run_empty() {
+  for (const Level level : {Level::row, Level::column}) {
+    const Expr& count = level == Level::row ? rows_ : columns_;
+    if (!stores_level(level) || probe_.at_most(count, 0, "whether a result is empty")) continue;
+    each(count, [&](Evaluator& evaluator, Value position, int, Value active) {
+      if (level == Level::row) {
+        evaluator.bind(kRow, position);
+      } else {
+        evaluator.spread_columns(position, 1);
+      }
+      for (int id = 0; id < elements_.list.size(); ++id) {
+        if (elements_[id].kind != Kind::reduction) continue;
+        const ir::Node& node = context_.node(id);
+        evaluator.define(id,
+                         evaluator.builder.constant(node.dtype, ir::from_double(node.op == ir::Op::prod, node.dtype)));
+      }
+      store_level(evaluator, level, active);
+    });
+  }
+}
+
+bool Schedule::stores_level(Level level) const {
+  return std::ranges::count(elements_.stores, level, &Store::level) > 0;
+}
+
+void Schedule::store_level(Evaluator& evaluator, Level level, Value active) {
+  // Every old value is read before any is overwritten.
+  for (const Store& store : elements_.stores) {
+    if (store.level == level) evaluator.value(store.element);
+  }
+  for (const Store& store : elements_.stores) {
+    if (store.level == level) evaluator.store(store, active);
+  }
+}
+
+Schedule::Sink Schedule::row_sink(const std::vector<int>& spill, bool stores) {
+  for (int id : spill) spilled_[id] = probe_.allocate(rows_ * byte_width(context_.node(id).dtype));
+  return [=, this](Evaluator& evaluator, Value row, int, Value active) {
+    evaluator.bind(kRow, row);
+    for (int id : spill) {
+      const Value result = evaluator.value(id);
+      const Value kept = result.dtype() == boolean ? convert(result, u8) : result;
+      evaluator.builder.store(evaluator.builder.global(spilled_.at(id), kept.dtype()), row, kept, active);
+    }
+    if (stores) store_level(evaluator, Level::row, active);
+  };
+}
+
+Schedule::Sink Schedule::column_sink() {
+  return [this](Evaluator& evaluator, Value first, int count, Value active) {
+    const auto [middle, column] = elements_.extents[kMiddle] == 1 ? std::pair(evaluator.constant(0), first)
+                                                                  : evaluator.divide(first, padded_columns());
+    if (count < lanes()) active = both(active, column < evaluator.index(elements_.extents[kColumn]));
+    evaluator.bind(kMiddle, middle);
+    evaluator.spread(kColumn, column, count, active);
+    store_level(evaluator, Level::column, {});
+  };
+}
+
+std::unique_ptr<Evaluator> Schedule::begin(const std::vector<Pass>& passes) {
+  auto evaluator = std::make_unique<Evaluator>(context_, spilled_);
+  for (const Pass& pass : passes) evaluator->prepare(pass.roots, 0);
+  return evaluator;
+}
+
+void Schedule::launch(Evaluator& evaluator, const Expr& items, const Expr& size, int max_threads) {
+  probe_.variant.launches.push_back({evaluator.builder.finish(), items, size});
+  probe_.variant.launches.back().function.max_threads = max_threads;
+}
+
+Reducer Schedule::reducer(Evaluator& evaluator, int reduction) const {
+  const ir::Node& node = context_.node(reduction);
+  return {evaluator.builder, node.op, context_.plan.graph[node.operands[0]].dtype, context_.index_type};
+}
+
+Partials Schedule::allocate(const std::vector<int>& reductions, const Expr& parts, const Expr& kept) {
+  Partials partials{reductions, parts, kept};
+  const auto evaluator = begin();
+  for (int id : reductions) {
+    std::vector<Expr>& addresses = partials.addresses.emplace_back();
+    const Reducer own = reducer(*evaluator, id);
+    for (Value part : own.identity()) addresses.push_back(probe_.allocate(parts * kept * byte_width(part.dtype())));
+  }
+  return partials;
+}
+
+int Schedule::state_bytes(const std::vector<int>& reductions) {
+  const auto evaluator = begin();
+  int bytes = 0;
+  for (int id : reductions) {
+    const Reducer own = reducer(*evaluator, id);
+    for (Value part : own.identity()) bytes += byte_width(part.dtype());
+  }
+  return bytes;
+}
+
+void Schedule::sweep(Evaluator& evaluator, const Pass& pass, const Accumulate& row, const Accumulate& column) {
+  for (int root : pass.roots) evaluator.value(root);
+  const auto accumulate = [&](const std::vector<int>& reductions, const Expr& position, const Accumulate& add) {
+    for (int i = 0; i < reductions.size(); ++i) {
+      const Reducer own = reducer(evaluator, reductions[i]);
+      State state =
+          own.start(evaluator.value(elements_[reductions[i]].operands[0]), [&] { return evaluator.index(position); });
+      state[0] = evaluator.keep(state[0], own.identity()[0]);
+      add(i, own, state);
+    }
+  };
+  accumulate(pass.row_reductions, variable(kMiddle) * elements_.extents[kColumn] + variable(kColumn), row);
+  accumulate(pass.column_reductions, variable(kRow), column);
+  for (const Store& store : pass.stores) evaluator.store(store);
+}
+
+void Schedule::sweep_tile(Evaluator& evaluator, const Pass& pass, Value middle, Value column, int side) {
+  Builder& builder = evaluator.builder;
+  const bool cuda = context_.target.cuda;
+  // Lanes run along one axis, and the body is repeated along the other.
+  const auto each_line = [&](Axis lane_axis, Value first, Axis other, Value start,
+                             const std::function<void(Value)>& body) {
+    const Value remaining = evaluator.index(elements_.extents[other]) - start;
+    const Value count = cuda ? evaluator.constant(side) : lesser(remaining, evaluator.constant(side));
+    builder.loop(
+        evaluator.constant(0), count, 1,
+        [&](Value line) {
+          evaluator.bind(other, start + line);
+          evaluator.spread(
+              lane_axis, first, side,
+              cuda ? (line < remaining) & (first < evaluator.index(elements_.extents[lane_axis])) : Value{});
+          body(line * side);
+        },
+        cuda);
+  };
+
+  std::map<int, int> tiles;
+  for (int id = 0; id < elements_.list.size() && tiles.size() < kMostTiledLoads; ++id) {
+    if (!elements_.is_tiled_load(id)) continue;
+    const DType dtype = context_.node(id).dtype;
+    const DType kept = dtype == boolean ? u8 : storage_type(dtype);
+    const int tile = tiles[id] = builder.array(Memory::Space::local, kept, std::int64_t{side} * side);
+    each_line(kMiddle, middle, kColumn, column,
+              [&](Value at) { builder.store(tile, at, convert(evaluator.value(id), kept)); });
+
+    // Each round swaps one bit of the line's number with the same bit of the lane's.
+    std::vector<Value> lines(side);
+    for (int i = 0; i < side; ++i) lines[i] = builder.load(tile, evaluator.constant(std::int64_t{i} * side), side);
+    for (int flip = 1; flip < side; flip *= 2) {
+      const std::vector<Value> before = lines;
+      for (int i = 0; i < side; ++i) {
+        std::vector<int> picks(side);
+        for (int lane = 0; lane < side; ++lane) picks[lane] = (lane & flip ? side : 0) + ((lane & ~flip) | (i & flip));
+        lines[i] = shuffle({before[i & ~flip], before[i | flip]}, picks);
+      }
+    }
+    for (int i = 0; i < side; ++i) builder.store(tile, evaluator.constant(std::int64_t{i} * side), lines[i]);
+  }
+  each_line(kColumn, column, kMiddle, middle, [&](Value at) {
+    for (const auto& [id, tile] : tiles) {
+      evaluator.define(id, convert(builder.load(tile, at, side), storage_type(context_.node(id).dtype)));
+    }
+    sweep(evaluator, pass);
+  });
+}
+
+int Schedule::cost() const {
+  int total = static_cast<int>(elements_.stores.size());
+  for (int id = 0; id < elements_.list.size(); ++id) {
+    if (elements_[id].varies != 0) total += elements_[id].kind == Kind::load ? 1 : info(context_.node(id).op).cost;
+  }
+  return total;
+}
+
+bool Schedule::has_draws() const { return std::ranges::count(elements_.list, Kind::draw, &Element::kind) > 0; }
+
+Variant lower(const segmenter::Plan& plan, const segmenter::Segment& segment, const Slots& slots,
+              std::span<const std::int64_t> frame, const Target& target) {
+  Context context{plan, segment, slots, target, Probe(slots, frame)};
+  context.elements = find_elements(context);
+  Expr largest = sym::product(context.elements.extents);
+  for (const Expr& count : context.elements.counts) largest = sym::max(largest, count);
+  context.index_type = context.probe.at_most(largest, kMostForNarrowIndex, "whether indices fit 32 bits") ? i32 : i64;
+  (target.cuda ? cuda_schedule(context) : cpu_schedule(context))->run();
+  return std::move(context.probe.variant);
+}
+
+}  // namespace norn::kernel

@@ -1,0 +1,246 @@
+// Chooses the anchors and finds what each reads.
+#include "segmenter/anchors.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "segmenter/index_map.h"
+
+namespace norn::segmenter {
+namespace {
+
+using ir::NodeId;
+using ir::Op;
+using ir::OpClass;
+
+// Recomputing is preferred to storing up to these costs.
+constexpr int kCheapWithoutMemory = 400;
+constexpr int kCheapUnderBroadcast = 12;
+constexpr int kMostContexts = 8;
+
+bool runs_outside_kernels(Op op) { return op == Op::custom || op == Op::result || op == Op::device_copy; }
+bool moves_no_data(Op op) { return is(op, OpClass::view) || op == Op::boundary; }
+
+// Each tensor operand after the first may bring a pointer and strides with it, and each view its own sizes.
+int budget_cost(const ir::Graph& graph, const ir::Node& node) {
+  const int rank = static_cast<int>(node.shape.size());
+  int cost = std::max(4, info(node.op).cost) + (is(node.op, OpClass::view) ? 4 * rank : 0);
+  for (int i = 1; i < node.operands.size(); ++i) {
+    const ir::Node& operand = graph[node.operands[i]];
+    if (operand.op != Op::constant) cost += 6 + 4 * static_cast<int>(operand.shape.size());
+  }
+  return cost;
+}
+
+// One way in which an anchor reaches a node: equal paths go through the same views.
+struct Context {
+  NodeId anchor = 0;
+  int path = 0;
+  bool repeats = false;
+  bool operator==(const Context&) const = default;
+};
+
+class Chooser {
+ public:
+  Chooser(const ir::Graph& graph, const std::vector<bool>& host_scalar)
+      : graph_(graph), host_scalar_(host_scalar), anchored_(graph.size()), cost_(graph.size()) {}
+
+  std::vector<Anchor> run(const std::vector<NodeId>& forced, bool fuse) {
+    for (NodeId id : forced) anchored_[id] = true;
+    mark_required(fuse);
+    mark_shared();
+    std::vector<Anchor> anchors;
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (anchored_[id]) anchors.push_back(describe(id));
+    }
+    return anchors;
+  }
+
+ private:
+  bool is_leaf(NodeId id) const { return host_scalar_[id] || is(graph_[id].op, OpClass::leaf); }
+
+  void mark_required(bool fuse) {
+    for (const ir::Output& output : graph_.outputs) anchored_[output.node] = true;
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const ir::Node& node = graph_[id];
+      const bool outside = runs_outside_kernels(node.op);
+      if (outside || node.op == Op::copy || is(node.op, OpClass::reduction)) anchored_[id] = true;
+      if (!fuse && !is_leaf(id) && !moves_no_data(node.op)) anchored_[id] = true;
+      if (!outside && node.op != Op::boundary) continue;
+      for (NodeId operand : node.operands) {
+        if (!is_leaf(operand)) anchored_[operand] = true;
+      }
+    }
+  }
+
+  // From readers to producers: anchors what would else be computed too often, or make its reader too large.
+  void mark_shared() {
+    std::vector<int> weight(graph_.size());
+    std::vector<bool> loads(graph_.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const ir::Node& node = graph_[id];
+      if (anchored_[id] || is_leaf(id)) {
+        loads[id] = node.op != Op::iota && !node.shape.empty();
+        continue;
+      }
+      weight[id] = moves_no_data(node.op) ? 0 : info(node.op).cost;
+      for (NodeId operand : node.operands) {
+        weight[id] = std::min(weight[id] + weight[operand], kBudget);
+        loads[id] = loads[id] || loads[operand];
+      }
+    }
+
+    std::vector<std::vector<Context>> contexts(graph_.size());
+    int paths = 0;
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (is_leaf(id)) continue;
+      const ir::Node& node = graph_[id];
+      std::vector<Context> reached = std::move(contexts[id]);
+      const int cost = budget_cost(graph_, node);
+      const bool cheap =
+          moves_no_data(node.op) || node.op == Op::cast || (!loads[id] && weight[id] <= kCheapWithoutMemory);
+      const auto too_dear = [&](const Context& context) {
+        return cost_[context.anchor] + cost > kBudget ||
+               (!cheap && context.repeats && weight[id] > kCheapUnderBroadcast);
+      };
+      if (reached.size() > (cheap ? kMostContexts : 1) || std::ranges::any_of(reached, too_dear)) anchored_[id] = true;
+      if (anchored_[id]) reached = {{id}};
+
+      for (Context context : reached) {
+        cost_[context.anchor] += cost;
+        if (is(node.op, OpClass::view)) context.path = ++paths;
+        for (int i = 0; i < node.operands.size(); ++i) {
+          const NodeId operand = node.operands[i];
+          if (is_leaf(operand) || anchored_[operand]) continue;
+          Context next = context;
+          next.repeats = context.repeats || node.op == Op::broadcast || (node.op == Op::gather && i == 0) ||
+                         (graph_[operand].shape.empty() && !node.shape.empty());
+          if (std::ranges::count(contexts[operand], next) == 0) contexts[operand].push_back(next);
+        }
+      }
+    }
+  }
+
+  // How an anchor's loop reaches a node. Most nodes are reached at the loop's own position, which needs no algebra.
+  struct Access {
+    enum class Kind : std::uint8_t { same_position, indexed, unknown, behind_boundary };
+    Kind kind = Kind::same_position;
+    sym::Index index;
+    auto operator<=>(const Access&) const = default;
+  };
+
+  Access operand_access(const ir::Node& node, int operand, const Access& access, const sym::Bounds& bounds) const {
+    if (node.op == Op::boundary) return {Access::Kind::behind_boundary};
+    if (access.kind >= Access::Kind::unknown) return access;
+    if (node.op == Op::gather && operand == 0) return {Access::Kind::unknown};
+    sym::Index index = access.index;
+    if (access.kind == Access::Kind::same_position) {
+      if (node.op == Op::reshape || is(node.op, OpClass::reduction)) return access;
+      const bool spreads = graph_[node.operands[operand]].shape.size() < node.shape.size();
+      if (!is(node.op, OpClass::view) && !spreads) return access;
+      if (sym::product(node.shape) == 0) return {Access::Kind::unknown};
+      index = sym::reshape_index({sym::Expr::symbol(kLoopPosition)}, {sym::product(node.shape)}, node.shape, bounds);
+    }
+    if (sym::product(node.shape) == 0) return {Access::Kind::unknown};
+    return {Access::Kind::indexed, operand_index(graph_, node, operand, index, bounds)};
+  }
+
+  Anchor describe(NodeId root) const {
+    Anchor anchor{root, cost_[root]};
+    sym::Bounds bounds;
+    bounds.add(kLoopPosition, sym::product(loop_shape(graph_, root)));
+    std::set<std::pair<NodeId, Access>> seen;
+    std::vector<std::pair<NodeId, Access>> pending{{root, {}}};
+    while (!pending.empty()) {
+      const auto [id, access] = std::move(pending.back());
+      pending.pop_back();
+      const ir::Node& node = graph_[id];
+      if (id != root && (anchored_[id] || node.op == Op::input)) {
+        Read read{id, {}, access.kind == Access::Kind::behind_boundary};
+        if (access.kind == Access::Kind::same_position) read.position = sym::Expr::symbol(kLoopPosition);
+        if (access.kind == Access::Kind::indexed) {
+          read.position = bounds.simplify(sym::linearize(access.index, node.shape));
+        }
+        if (std::ranges::count(anchor.reads, read) == 0) anchor.reads.push_back(read);
+        continue;
+      }
+      if (node.op == Op::draw && graph_[node.operands[1]].op == Op::generator_offset) anchor.draws.push_back(id);
+      for (int i = 0; i < node.operands.size(); ++i) {
+        if (host_scalar_[node.operands[i]]) continue;
+        std::pair next{node.operands[i], runs_outside_kernels(node.op) ? Access{Access::Kind::unknown}
+                                                                       : operand_access(node, i, access, bounds)};
+        if (seen.insert(next).second) pending.push_back(std::move(next));
+      }
+    }
+    return anchor;
+  }
+
+  const ir::Graph& graph_;
+  const std::vector<bool>& host_scalar_;
+  std::vector<bool> anchored_;
+  std::vector<int> cost_;
+};
+
+}  // namespace
+
+ir::Graph add_stores(const ir::Graph& graph, Device device) {
+  const std::vector<bool> host_scalar = ir::host_scalars(graph);
+  const auto behind_boundaries = [&](NodeId id) {
+    while (graph[id].op == Op::boundary) id = graph[id].operands[0];
+    return id;
+  };
+  const auto has_no_loop = [&](NodeId id) { return host_scalar[id] || is(graph[id].op, OpClass::leaf); };
+  std::vector<bool> is_output(graph.size());
+  for (const ir::Output& output : graph.outputs) is_output[behind_boundaries(output.node)] = true;
+
+  ir::Graph result = graph;
+  result.nodes.clear();
+  result.labels.clear();
+  const auto copy = [&](NodeId id, const ir::Place& place) {
+    return result.add(
+        {.op = Op::copy, .dtype = result[id].dtype, .shape = result[id].shape, .operands = {id}, .place = place},
+        result.labels[id]);
+  };
+  std::vector<NodeId> renamed(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    ir::Node node = graph[id];
+    for (NodeId& operand : node.operands) {
+      // A copy between devices moves one block of bytes, and the caller's tensors may have any strides.
+      const bool pack = node.op == Op::device_copy && (has_no_loop(operand) || is_output[operand]);
+      const bool store = node.op == Op::custom && has_no_loop(operand) && graph[operand].op != Op::input;
+      const ir::Place& place = host_scalar[operand] ? node.place : graph[operand].place;
+      operand = pack || store ? copy(renamed[operand], place) : renamed[operand];
+    }
+    renamed[id] = result.add(std::move(node), graph.labels[id]);
+  }
+  for (ir::Parameter& parameter : result.parameters) parameter.node = renamed[parameter.node];
+  for (ir::Check& check : result.checks) {
+    check.condition = renamed[check.condition];
+    for (NodeId& id : check.shown) id = renamed[id];
+  }
+
+  std::vector<bool> taken(graph.size());
+  for (ir::Output& output : result.outputs) {
+    const NodeId id = behind_boundaries(output.node);
+    ir::Place place = host_scalar[output.node] ? ir::Place::of(device) : graph[output.node].place;
+    if (output.updates) place = result[result.parameters[*output.updates].node].place;
+    output.node = renamed[id];
+    if (output.updates) {
+      // The store reads only the new value, so no cycle can run through it, even when two inputs swap.
+      output.node = copy(copy(output.node, place), place);
+    } else if (taken[id] || has_no_loop(id) || graph[id].op == Op::device_copy) {
+      output.node = copy(output.node, place);
+    } else {
+      taken[id] = true;
+    }
+  }
+  return result;
+}
+
+std::vector<Anchor> find_anchors(const ir::Graph& graph, const std::vector<bool>& host_scalar,
+                                 const std::vector<NodeId>& forced, bool fuse) {
+  return Chooser(graph, host_scalar).run(forced, fuse);
+}
+
+}  // namespace norn::segmenter
