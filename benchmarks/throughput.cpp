@@ -1,0 +1,168 @@
+// The workloads against a copy, against their own odd variants, and against hand-written kernels.
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstring>
+#include <map>
+#include <thread>
+
+#include "by_hand.h"
+#include "gpu.h"
+#include "suite.h"
+
+namespace norn::bench {
+namespace {
+
+/// Threads that split a range evenly. They spin between calls, so a team must not outlive its measurement.
+class Team {
+ public:
+  Team(std::int64_t count, std::int64_t grain, std::function<void(std::int64_t, std::int64_t)> body)
+      : count_(count), grain_(grain), body_(std::move(body)) {
+    for (int member = 1; member < settings.threads; ++member) {
+      threads_.emplace_back([this, member](const std::stop_token& stop) {
+        for (std::int64_t done = 0; !stop.stop_requested(); std::this_thread::yield()) {
+          if (round_ == done) continue;
+          work(member);
+          ++done;
+        }
+      });
+    }
+  }
+
+  void run() {
+    pending_ = settings.threads;
+    ++round_;
+    for (work(0); pending_ > 0;) std::this_thread::yield();
+  }
+
+ private:
+  void work(int member) {
+    const auto bound = [&](int m) { return count_ / grain_ * m / settings.threads * grain_; };
+    body_(bound(member), member + 1 == settings.threads ? count_ : bound(member + 1));
+    --pending_;
+  }
+
+  const std::int64_t count_, grain_;
+  const std::function<void(std::int64_t, std::int64_t)> body_;
+  std::atomic<std::int64_t> round_ = 0;
+  std::atomic<int> pending_ = 0;
+  std::vector<std::jthread> threads_;
+};
+
+/// Seconds for a copy that reads and writes `bytes` in all, and so meets the same caches as a workload of that size.
+double copy_time(std::int64_t bytes) {
+  static std::map<std::int64_t, double> known;
+  if (known.contains(bytes)) return known[bytes];
+  const std::int64_t half = (bytes + 1) / 2;
+  const Tensor from(u8, {half}, settings.device, settings.stream), to(u8, {half}, settings.device, settings.stream);
+  if (settings.on_gpu()) return known[bytes] = measure(device_time([&] { gpu::copy(to.data(), from.data(), half); }));
+  std::memset(from.data(), 1, half);
+  Team team(half, 64, [&](std::int64_t begin, std::int64_t end) {
+    std::memcpy(to.data<char>() + begin, from.data<char>() + begin, end - begin);
+  });
+  return known[bytes] = measure(device_time([&] { team.run(); }));
+}
+
+struct Baseline {
+  double time;
+  std::int64_t bytes, elements;
+};
+
+/// The listed case of a workload, measured once for all that compare with it.
+Baseline baseline(const Workload& workload) {
+  static std::map<std::string, Baseline> known;
+  if (!known.contains(workload.name)) {
+    const Case listed(workload);
+    known[workload.name] = {measure(device_time([&] { listed.call(); })), listed.bytes, listed.elements};
+  }
+  return known[workload.name];
+}
+
+/// Google Benchmark enters a benchmark several times while it finds the iteration count, so the last case is kept.
+void add_case(const std::string& name, const Workload& workload, const Variant& variant,
+              const std::function<void(benchmark::State&, Case&)>& body) {
+  add(name, [=, &workload](benchmark::State& state) {
+    static std::string last_name;
+    static std::optional<Case> last;
+    if (!last || last_name != name) last.emplace(workload, variant);
+    last_name = name;
+    body(state, *last);
+  });
+}
+
+double against_copy(benchmark::State& state, const Case& subject) {
+  const double time = measure(state, device_time([&] { subject.call(); }));
+  // Below a megabyte, the time is that of the call or of arithmetic, and bandwidth says nothing.
+  if (subject.bytes * settings.shrink >= 1 << 20) {
+    state.counters["GB/s"] = static_cast<double>(subject.bytes) / time / 1e9;
+    state.counters["of_copy"] = copy_time(subject.bytes) / time;
+  }
+  return time;
+}
+
+/// `slowdown` is the time for an element over the listed case's. At a larger scale, a copy's slowdown is divided out.
+void add_cliff(const Workload& workload, const std::string& label, const Variant& variant) {
+  add_case("cliff/" + workload.name + "/" + label, workload, variant, [=, &workload](auto& state, Case& subject) {
+    const Baseline listed = baseline(workload);
+    const double growth = static_cast<double>(subject.elements) / static_cast<double>(listed.elements);
+    double slowdown = against_copy(state, subject) / listed.time / growth;
+    if (variant.scale > 1 && listed.bytes >= 1 << 20) {
+      slowdown /= std::max(1.0, copy_time(subject.bytes) / copy_time(listed.bytes) / growth);
+    }
+    state.counters["slowdown"] = slowdown;
+    state.counters["limit"] = variant.scale > 1 ? 1.2 : 1.5;
+  });
+}
+
+void add_by_hand(const Workload& workload, HandKernel kernel) {
+  add_case("by_hand/" + workload.name, workload, {}, [=, &workload](auto& state, Case& subject) {
+    const double norn_time = baseline(workload).time;
+    const std::uint64_t seed = subject.generator.seed(), tick = subject.generator.offset() / 4;
+    subject.call();
+    const auto* x = static_cast<const float*>(subject.arguments[0].tensor.data);
+    const auto* expected = static_cast<const float*>(subject.outputs[0].data);
+    const Tensor result(f32, {subject.elements});
+    float* y = result.data<float>();
+    Team team(subject.elements, kHandStep,
+              [&](std::int64_t begin, std::int64_t end) { kernel(seed, tick, x, y, begin, end); });
+    team.run();
+    const float tolerance = workload.name == "normal" ? 1e-4F : 0;
+    if (!std::equal(y, y + subject.elements, expected,
+                    [=](float a, float b) { return std::abs(a - b) <= tolerance; })) {
+      throw std::runtime_error("the hand-written kernel does not give Norn's values");
+    }
+    const double time = measure(state, device_time([&] { team.run(); }));
+    state.counters["norn_over_hand"] = norn_time / time;
+  });
+}
+
+}  // namespace
+
+void add_throughput_benchmarks() {
+  for (const Workload& w : suite()) {
+    for (const DType dtype : {f32, bf16}) {
+      for (const int scale : {1, 16}) {
+        const bool is_listed = dtype == f32 && scale == 1;
+        if (!is_listed && (!settings.on_gpu() || w.name == "tiny" || (dtype == bf16 && !w.has_bf16))) continue;
+        add_case("workload/" + w.name + "/" + to_string(dtype) + "/" + std::to_string(scale) + "x", w, {dtype, scale},
+                 against_copy);
+      }
+    }
+  }
+  for (const Workload& w : suite()) {
+    if (w.name == "tiny") continue;
+    if (w.dims.size() == 2) {
+      for (const int columns : {1023, 64, 65536})
+        add_cliff(w, "columns_" + std::to_string(columns), {.columns = columns});
+    }
+    if (w.name != "monte_carlo") add_cliff(w, "misaligned", {.misalignment = 1});
+    if (settings.on_gpu()) continue;
+    if (w.has_bf16) add_cliff(w, "bf16", {.dtype = bf16});
+    add_cliff(w, "rows_10x", {.scale = 10});
+  }
+  for (const Workload& w : suite()) {
+    if (const HandKernel kernel = hand_kernel(w.name); kernel && !settings.on_gpu()) add_by_hand(w, kernel);
+  }
+}
+
+}  // namespace norn::bench

@@ -1,0 +1,53 @@
+"""Runs clang-tidy on every file of a build, in parallel, and skips those that passed before with the same contents.
+
+usage: tidy.py BUILD_FOLDER JOBS
+"""
+
+import hashlib
+import json
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+
+
+def fingerprint(entry: dict[str, str]) -> str:
+    """A hash of the checks, the flags, the file and every header that it includes, the system's aside."""
+    words = shlex.split(entry["command"])
+    output = words.index("-o")
+    listing = subprocess.run(
+        [*words[:output], *words[output + 2 :], "-MM"], cwd=entry["directory"], capture_output=True, text=True
+    )
+    digest = hashlib.sha256(shlex.join(TIDY + words).encode())
+    for name in [ROOT / ".clang-tidy", entry["file"], *shlex.split(listing.stdout.replace("\\\n", " "))[1:]]:
+        digest.update(Path(entry["directory"], name).read_bytes())
+    return digest.hexdigest()
+
+
+def passes(build: Path, entry: dict[str, str]) -> bool:
+    stamp = build / "tidy-passed" / fingerprint(entry)
+    if stamp.exists():
+        return True
+    result = subprocess.run([*TIDY, "-p", build, entry["file"]], capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, end="", flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main(build: Path, jobs: int) -> int:
+    entries = {entry["file"]: entry for entry in json.loads((build / "compile_commands.json").read_text())}
+    (build / "tidy-passed").mkdir(exist_ok=True)
+    with ThreadPoolExecutor(jobs) as pool:
+        results = list(pool.map(lambda entry: passes(build, entry), entries.values()))
+    print(f"{sum(results)} of {len(results)} files pass")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), int(sys.argv[2])))
