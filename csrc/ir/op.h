@@ -49,6 +49,7 @@ enum class Op : std::uint8_t {
               // has the result's size, or the constant 1
 
   // Reductions over the sorted `axes`, of which there is at least one. They are dropped from the shape.
+  // Over no elements, `max` and `min` give any value and no error: the builder lets no such value reach a result.
   sum, prod,              // i64, u64, f32 or f64
   max, min,               // any dtype but the halves
   argmax, argmin,         // likewise, over one axis, to i64

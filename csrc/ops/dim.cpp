@@ -92,15 +92,15 @@ Dim min(const Dim& a, const Dim& b) { return combine(a, b, sym::min); }
 Dim max(const Dim& a, const Dim& b) { return combine(a, b, sym::max); }
 
 Dim operator/(const Dim& a, const Dim& b) {
-  constexpr std::string_view kOrigin = "a division of dims";
   const auto owner = common_owner(a, b);
   const sym::Ratio divisor = ratio_of(b);
   if (b.constant() == 0) refuse("a dim is divided by 0");
   if (!is_symbolic(b)) return make_dim(owner, ratio_of(a) / divisor, true);
-  sym::Solver trial = owner->graph.dims;
-  Dim result = make_dim(owner, trial.divide(ratio_of(a), divisor, kOrigin), true);
-  // The divisor may cancel out of the printed expression, so its requirement gets a statement of its own.
-  if (!owner->proves(divisor.numerator(), Relation::ne, 0)) require(b != 0, kOrigin);
+  // A divisor keeps one sign for all calls, which keeps the quotient an expression that text can spell.
+  const Expr sign = owner->proves(divisor.numerator(), Relation::le, 0) ? -1 : 1;
+  const Expr magnitude = sign * divisor.numerator();
+  Dim result = make_dim(owner, ratio_of(a) * sym::Ratio::over_positive(sign * divisor.denominator(), magnitude), true);
+  if (!owner->proves(0, Relation::lt, magnitude)) require(sign == 1 ? b > 0 : b < 0, "a divisor of dims");
   return result;
 }
 

@@ -133,7 +133,10 @@ void Fusion::output(std::string_view name, const Value& value) {
     if (b.script.written.contains(text)) {
       refuse("'{}' is already an output or an updated input; give the value another name", name);
     }
-    named = Access::id(value) >= 0 && !name.empty() && b.script.results[Access::id(value)].name == name;
+    check_name(name);
+    const bool is_dim = Access::kind(value) == Kind::dim;
+    named =
+        is_dim ? spelling(value) == name : Access::id(value) >= 0 && b.script.results[Access::id(value)].name == name;
     if (!named) b.check_free(name);
     b.graph.outputs.push_back({text, Builder::node(b.tensor(value))});
     return Statement{.form = Statement::Form::output, .text = text};

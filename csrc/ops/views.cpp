@@ -25,9 +25,10 @@ Expr larger(const Builder& b, const Expr& x, const Expr& y) {
 }
 
 /// A bound of a slice, counted from the start. It may still lie outside the axis.
-Expr from_start(const Builder& b, const Expr& bound, const Expr& extent) {
-  if (bound.constant() > kMaxElements) return extent;
-  if (bound.constant().value_or(0) < -kMaxElements) return -1;
+Expr from_start(Builder& b, const Dim& given, std::string_view role, const Expr& extent) {
+  if (given.constant() > kMaxElements) return extent;
+  if (given.constant().value_or(0) < -kMaxElements) return -1;
+  Expr bound = b.integer(given, role);
   if (b.proves(0, Relation::le, bound)) return bound;
   if (b.proves(bound, Relation::lt, 0)) return bound + extent;
   return bound + extent * sym::min(sym::max(-bound, 0), 1);
@@ -188,8 +189,8 @@ Value slice(const Value& x, int axis, const Dim& start, const Dim& stop, std::in
     if (step == 0) refuse("the step must not be 0");
     const std::int64_t stride = std::clamp(step, -kMaxElements, kMaxElements);
     const Expr extent = b.shape(x)[at];
-    Expr first = from_start(b, b.integer(start, "start"), extent);
-    Expr last = from_start(b, b.integer(stop, "stop"), extent);
+    Expr first = from_start(b, start, "start", extent);
+    Expr last = from_start(b, stop, "stop", extent);
     // Each bound is clamped at one end only: past the other end, the slice is empty anyway.
     first = stride > 0 ? larger(b, first, 0) : smaller(b, first, extent - 1);
     last = stride > 0 ? smaller(b, last, extent) : larger(b, last, -1);

@@ -263,10 +263,6 @@ class Parser {
     const Arg value = look_up(token);
     at(token, [&] {
       if (value.as<Key>()) ops::refuse("a key cannot be an output; give its `key_data`");
-      if (builder_.script.names.contains(std::string(token.text)) && value.dim() &&
-          !builder_.script.written.contains(std::string(token.text))) {
-        ops::refuse("a dim is an output under another name, as in `size = {}` and `output size`", token.text);
-      }
       fusion_.output(token.text, ops::to_value(value, fusion_, "an output"));
     });
   }

@@ -40,6 +40,7 @@ NORN_API Dim operator-(const Dim& a, const Dim& b);
 NORN_API Dim operator-(const Dim& a);
 NORN_API Dim operator*(const Dim& a, const Dim& b);
 /// The exact rational. It becomes a size through `floor`, `ceil` or a proof that it divides.
+/// A divisor that can be positive is required to be.
 NORN_API Dim operator/(const Dim& a, const Dim& b);
 /// Python's `%`.
 NORN_API Dim operator%(const Dim& a, const Dim& b);
