@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "ir/evaluate.h"
 #include "ops/limits.h"
@@ -37,6 +39,8 @@ int Builder::rank(const Value& value) const {
 }
 
 std::optional<Bits> Builder::constant_bits(const Value& value) const {
+  // Text has one NaN, so a literal's sign and payload must not reach the graph.
+  if (std::isnan(number_of(value).value_or(0))) return std::bit_cast<Bits>(std::numeric_limits<double>::quiet_NaN());
   if (is_literal(value)) return Access::bits(value);
   if (const auto number = number_of(value)) return std::bit_cast<Bits>(*number);
   if (has_node(value) && graph[node(value)].op == Op::constant) return graph[node(value)].value;

@@ -29,7 +29,7 @@ scalar p: f64
 a = fma(x + w - x * w / x // w % x, trunc_div(x, 2), rem(x, -2.5)) ** maximum(x, minimum(w, atan2(x, w)))
 b = erfinv(erfc(erf(sigmoid(tanh(cos(sin(log1p(log2(log(expm1(exp2(exp(rsqrt(sqrt(reciprocal(x))))))))))))))))
 c = trunc(round(ceil(floor(sign(abs(-x)))))) + (-2) ** x + x ** -0.0 + x * (H / 3) + add(H, 1) + (B / 1) * x
-d = logical_or(logical_and(isnan(x), isinf(x)), logical_not(isfinite(x))) & (x == w) | (x != inf) ^ ~(x < nan)
+d = logical_or(logical_and(isnan(x), isinf(x)), logical_not(isfinite(x))) & (x == w) | (x != inf) ^ ~(x < -nan)
 e = where((x <= w) & (x > w) | (x >= w) | (H > B), clamp(x, high=1), bitcast(cast(x, u16) << 1 >> 2, bf16))
 v = flip(slice(pad(concat([x, full([B, 2], p, bf16)], 1), 1, 1, k, value=-inf), -1, 1, -W, step=2), 0)
 t = squeeze(broadcast_to(unsqueeze(permute(transpose(reshape(x, [-1, 8]), 0, 1), [1, 0]), 0), [1, B * H / 8, 8]), 0)
