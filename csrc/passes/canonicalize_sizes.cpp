@@ -4,7 +4,6 @@
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"
-#include "support/error.h"
 
 namespace norn::passes {
 namespace {
@@ -32,46 +31,50 @@ void for_each_kept_size(const ir::Graph& graph, const ir::Node& node,
   }
 }
 
-ir::Graph with_canonical_sizes(const ir::Graph& graph) {
-  std::unordered_map<Expr, Expr> forms;
-  return rewrite(graph, [&](ir::NodeId, ir::Node node, ir::Graph& result) {
-    for (std::vector<Expr>* sizes : {&node.shape, &node.sizes}) {
-      for (Expr& size : *sizes) {
-        const auto [form, is_new] = forms.try_emplace(size);
-        if (is_new) form->second = graph.dims.canonical(size);
-        size = form->second;
-      }
-    }
-    return result.add(std::move(node));
-  });
-}
+/// Classes of equal sizes. The solver's canonical forms do nearly all the joining, but two sizes may be equal by a
+/// proof that gave them no common form.
+class EqualSizes {
+ public:
+  explicit EqualSizes(const sym::Solver& dims) : dims_(dims) {}
+
+  Expr simplest(const Expr& size) {
+    const auto [form, is_new] = forms_.try_emplace(size);
+    if (is_new) form->second = dims_.canonical(size);
+    for (auto found = simpler_.find(form->second); found != simpler_.end(); found = simpler_.find(form->second))
+      form->second = found->second;
+    return form->second;
+  }
+
+  void join(const Expr& a, const Expr& b) {
+    if (a == b) return;
+    const auto complexity = [](const Expr& e) { return std::tuple(!e.constant(), e.depth(), e.terms().size(), e); };
+    const Expr first = simplest(a), second = simplest(b);
+    if (first == second) return;
+    const bool first_is_simpler = complexity(first) < complexity(second);
+    simpler_.emplace(first_is_simpler ? second : first, first_is_simpler ? first : second);
+  }
+
+ private:
+  const sym::Solver& dims_;
+  std::unordered_map<Expr, Expr> forms_, simpler_;
+};
 
 }  // namespace
 
 ir::Graph canonicalize_sizes(const ir::Graph& graph) {
-  // Two sizes may be equal by a proof that gave them no common form. The solver learns such pairs, which can part
-  // others.
-  constexpr int kRounds = 8;
-  ir::Graph result = with_canonical_sizes(graph);
-  for (int round = 0; round < kRounds; ++round) {
-    bool learnt = false;
-    const auto teach = [&](const ir::Node& node, const Expr& a, const Expr& b) {
-      if (a == b) return;
-      result.dims.require({a, sym::Relation::eq, b}, ir::info(node.op).name);
-      learnt = true;
-    };
-    for (const ir::Node& node : result.nodes)
-      for_each_kept_size(result, node, [&](const Expr& a, const Expr& b) { teach(node, a, b); });
-    for (const ir::Output& output : result.outputs) {
-      if (!output.updates) continue;
-      const ir::Node& input = result[result.parameters[*output.updates].node];
-      for (std::size_t axis = 0; axis < input.shape.size(); ++axis)
-        teach(input, input.shape[axis], result[output.node].shape[axis]);
-    }
-    if (!learnt) return result;
-    result = with_canonical_sizes(result);
+  EqualSizes sizes(graph.dims);
+  for (const ir::Node& node : graph.nodes)
+    for_each_kept_size(graph, node, [&](const Expr& a, const Expr& b) { sizes.join(a, b); });
+  for (const ir::Output& output : graph.outputs) {
+    if (!output.updates) continue;
+    const ir::Shape& target = graph[graph.parameters[*output.updates].node].shape;
+    for (std::size_t axis = 0; axis < target.size(); ++axis) sizes.join(target[axis], graph[output.node].shape[axis]);
   }
-  fail(Error::Kind::internal, "internal error: sizes that must be equal have no common form");
+  return rewrite(graph, [&](ir::NodeId, ir::Node node, ir::Graph& result) {
+    for (Expr& size : node.shape) size = sizes.simplest(size);
+    for (Expr& size : node.sizes) size = sizes.simplest(size);
+    return result.add(std::move(node));
+  });
 }
 
 }  // namespace norn::passes

@@ -1,4 +1,5 @@
 // Adding a condition to what is known: solving equalities, and propagating ranges.
+#include <numeric>
 #include <utility>
 
 #include "symbolic/knowledge.h"
@@ -34,6 +35,17 @@ bool has_no_products(const Expr& e) {
     return term.atoms.empty() ||
            (term.atoms.size() == 1 && has_no_products(term.atoms[0].left) && has_no_products(term.atoms[0].right));
   });
+}
+
+/// A multiple of every divisor in `e`, or more than `kScanLength`.
+std::int64_t period(const Expr& e) {
+  std::int64_t result = 1;
+  for (const Atom& atom : atoms_of(e)) {
+    if (atom.kind != Atom::Kind::floor_div) continue;
+    const std::int64_t divisor = std::min<std::int64_t>(atom.right.constant().value_or(INT64_MAX), kScanLength + 1);
+    result = std::min<std::int64_t>(std::lcm(result, divisor * period(atom.left)), kScanLength + 1);
+  }
+  return result;
 }
 
 std::optional<Symbol> lone_symbol(const Term& term) {
@@ -113,11 +125,10 @@ bool Knowledge::absorb_nonnegative(const Expr& e) {
 
 bool Knowledge::keep(const Constraint& constraint) {
   if (const auto symbols = symbols_of(constraint.value); symbols.size() == 1) {
+    if (const auto possible = solve_periodic(constraint, symbols[0])) return *possible;
     const auto holds = [&](Wide at) {
       const auto value = evaluate(constraint.value, [&](Symbol) { return static_cast<std::int64_t>(at); });
-      return !value || (constraint.kind == Kind::zero      ? *value == 0
-                        : constraint.kind == Kind::nonzero ? *value != 0
-                                                           : *value >= 0);
+      return !value || constraint.admits(*value);
     };
     // An end moves only when a solution is near, or else each round would move it again.
     Interval range = symbols_[symbols[0]].range;
@@ -187,6 +198,29 @@ bool Knowledge::solve_divisibility(const Expr& e) {
     }
   }
   return false;
+}
+
+/// Tries each residue, where the constraint depends on nothing else: `ceil(n / 2) == n // 2` says that n is even.
+std::optional<bool> Knowledge::solve_periodic(const Constraint& constraint, Symbol symbol) {
+  const std::int64_t length = period(constraint.value);
+  if (length == 1 || length > kScanLength || hidden_left_ == 0 || !has_no_products(constraint.value))
+    return std::nullopt;
+  std::vector<std::int64_t> residues;
+  for (std::int64_t residue = 0; residue < length; ++residue) {
+    const auto value =
+        substitute(constraint.value, [&](Symbol) { return length * Expr::symbol(symbol) + residue; }).constant();
+    if (!value) return std::nullopt;
+    if (constraint.admits(*value)) residues.push_back(residue);
+  }
+  if (residues.empty()) return false;
+  const auto count = static_cast<std::int64_t>(residues.size()), step = length / count;
+  if (length % count != 0 ||
+      !std::ranges::all_of(residues, [&](std::int64_t residue) { return residue % step == residues[0]; }))
+    return std::nullopt;
+  // An equality that always holds is still kept, to give its sides one form.
+  if (step == 1) return constraint.kind == Kind::zero ? std::nullopt : std::optional(true);
+  parametrize(symbol, step, residues[0]);
+  return absorb(constraint);
 }
 
 /// Bounds each atom x of `c * x + rest >= 0` by the ranges of c and of the rest.

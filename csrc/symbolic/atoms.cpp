@@ -41,12 +41,14 @@ Expr extreme(Atom::Kind kind, const Expr& a, const Expr& b) {
   };
   if (differ_by_constant(a, b)) return pick(constant_term(a), constant_term(b)) ? a : b;
   for (const auto& [outer, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    const Atom* nested = as_atom(*outer);
+    // A chain of slices gives max(max(n - 1, 0) - 1, 0), which is max(n - 2, 0).
+    const std::int64_t offset = constant_term(*outer);
+    const Expr variable = *outer - offset;
+    const Atom* nested = as_atom(variable);
     if (!nested || nested->kind != kind) continue;
-    if (differ_by_constant(nested->left, *other))
-      return extreme(kind, extreme(kind, nested->left, *other), nested->right);
-    if (differ_by_constant(nested->right, *other))
-      return extreme(kind, nested->left, extreme(kind, nested->right, *other));
+    const Expr left = nested->left + offset, right = nested->right + offset;
+    if (differ_by_constant(left, *other)) return extreme(kind, extreme(kind, left, *other), right);
+    if (differ_by_constant(right, *other)) return extreme(kind, left, extreme(kind, right, *other));
   }
   // Zero has no terms and so sorts first, but reads better last, like the other constants.
   const bool in_order = b.terms().empty() || (!a.terms().empty() && a < b);

@@ -22,6 +22,8 @@ class Knowledge {
     Expr value;
     /// For `zero`: the term of `value` that canonical forms avoid.
     std::size_t pivot = 0;
+
+    bool admits(std::int64_t x) const { return kind == Kind::zero ? x == 0 : kind == Kind::nonzero ? x != 0 : x >= 0; }
   };
 
   Symbol add_symbol();
@@ -54,6 +56,8 @@ class Knowledge {
 
   bool solve_for_symbol(const Expr& e);
   bool solve_divisibility(const Expr& e);
+  /// As `absorb`, or nothing where the constraint has to be kept.
+  std::optional<bool> solve_periodic(const Constraint& constraint, Symbol symbol);
   void eliminate(Symbol symbol, const Expr& replacement);
   void parametrize(Symbol symbol, const Expr& step, std::int64_t first);
 

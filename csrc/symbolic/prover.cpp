@@ -235,6 +235,14 @@ std::optional<std::int64_t> Prover::constant_quotient(const Expr& a, const Expr&
 
 std::optional<Expr> Prover::decide_floor(const Expr& a, const Expr& b) {
   if (const auto value = constant_quotient(a, b)) return *value;
+  // Rounding can absorb a clamp: (max(n - 1, 0) + 1) // 2 is n // 2.
+  const Expr variable = a - constant_term(a);
+  if (const Atom* clamp = as_atom(variable);
+      clamp && clamp->kind >= Atom::Kind::min && clamp->right.constant() && b.constant()) {
+    const Expr inside = floor_div(clamp->left + constant_term(a), b),
+               limit = floor_div(clamp->right + constant_term(a), b);
+    if (is_nonnegative(clamp->kind == Atom::Kind::max ? inside - limit : limit - inside)) return simplify(inside);
+  }
   // (g * x + y) // (g * m) is x // m when y lies in [0, g).
   std::vector<Expr> factors;
   for (const Atom& atom : atoms_of(a)) {

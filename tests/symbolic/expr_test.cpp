@@ -40,6 +40,7 @@ TEST(Expr, EqualValuesShareAForm) {
   EXPECT_EQ(mod(a * b + c, b), mod(c, b));
   EXPECT_EQ(min(min(a, 5), 3), min(3, a));
   EXPECT_EQ(max(a + 1, a), a + 1);
+  EXPECT_EQ(max(max(a - 1, 0) - 1, 0), max(a - 2, 0));
 }
 
 TEST(Expr, RefusesOverflowAndDivisionByZero) {

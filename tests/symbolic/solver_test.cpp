@@ -76,6 +76,15 @@ TEST(Solver, JoinsDivisibility) {
   EXPECT_EQ(dims.to_string(dims.canonical(floor_div(h, 4) + 1)), "H // 4 + 1");
 }
 
+TEST(Solver, SeesDivisibilityInRoundedSizes) {
+  Dims dims;
+  const Expr n = dims.dim("N"), m = dims.dim("M");
+  // The even and the odd elements of one tensor.
+  dims.need(ceil_div(n, 2), eq, ceil_div(max(n - 1, 0), 2));
+  dims.need(mod(m, 2), ne, 0);
+  EXPECT_EQ(dims.simplest_requirements(), (Lines{"N % 2 == 0", "M % 2 == 1"}));
+}
+
 TEST(Solver, GivesEqualSizesOneForm) {
   Dims dims;
   const Expr h = dims.dim("H"), w = dims.dim("W", {4}), n = dims.dim("N"), c = dims.dim("C"), p = dims.dim("P"),
