@@ -78,3 +78,5 @@ foreach(shard RANGE 4)
   add_test(NAME backend_${shard} COMMAND norn_test_backend)
   set_tests_properties(backend_${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=5;GTEST_SHARD_INDEX=${shard}")
 endforeach()
+
+norn_test(capi norn Threads::Threads)

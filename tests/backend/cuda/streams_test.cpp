@@ -1,0 +1,204 @@
+// The caller's streams, contexts and graphs, and a driver that fails.
+#include <cuda.h>
+
+#include "backend/fixture.h"
+
+namespace norn::test {
+namespace {
+
+using enum Error::Kind;
+
+#define CU(name, ...) EXPECT_EQ(NORN_DRIVER(name)(__VA_ARGS__), CUDA_SUCCESS)
+
+/// A non-blocking stream of the first GPU's primary context, or of a new one. No context stays current.
+class OwnStream {
+ public:
+  explicit OwnStream(bool new_context = false) : owns_context_(new_context) {
+    if (!new_context) {
+      CU(cuDevicePrimaryCtxRetain, &context, 0);
+      CU(cuCtxPushCurrent, context);
+    } else {
+#if CUDA_VERSION >= 13000
+      CU(cuCtxCreate, &context, nullptr, 0, 0);
+#else
+      CU(cuCtxCreate, &context, 0, 0);
+#endif
+    }
+    CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    CU(cuCtxPopCurrent, &context);
+  }
+  OwnStream(const OwnStream&) = delete;
+  ~OwnStream() {
+    inside([&] {
+      CU(cuStreamSynchronize, stream);
+      CU(cuStreamDestroy, stream);
+    });
+    if (owns_context_) {
+      CU(cuCtxDestroy, context);
+    }
+  }
+
+  void inside(const std::function<void()>& body) {
+    CU(cuCtxPushCurrent, context);
+    body();
+    CU(cuCtxPopCurrent, &context);
+  }
+
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+
+ private:
+  bool owns_context_;
+};
+
+/// What `body` queues on a stream, ready to launch.
+class Graph {
+ public:
+  Graph(OwnStream& own, const std::function<void()>& body) : own_(own) {
+    own.inside([&] {
+      CUgraph graph = nullptr;
+      CU(cuStreamBeginCapture, own.stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+      EXPECT_NO_THROW(body());
+      CU(cuStreamEndCapture, own.stream, &graph);
+      CU(cuGraphInstantiateWithFlags, &ready_, graph, 0);
+      CU(cuGraphDestroy, graph);
+    });
+  }
+  Graph(const Graph&) = delete;
+  ~Graph() {
+    own_.inside([&] { CU(cuGraphExecDestroy, ready_); });
+  }
+  void launch() {
+    own_.inside([&] { CU(cuGraphLaunch, ready_, own_.stream); });
+  }
+
+ private:
+  OwnStream& own_;
+  CUgraphExec ready_ = nullptr;
+};
+
+const std::string kTwoDraws = "y = segment_boundary(uniform([1000])) + normal([1000])\noutput y";
+
+Array interpreted(std::uint64_t seed, std::uint64_t offset) {
+  Generator generator(seed, offset);
+  return execute(build(kTwoDraws, Device::reference()), {}, {.generator = &generator})[0];
+}
+
+TEST_F(Cuda, WorkGoesOnTheCallersStreamInItsContext) {
+  for (const bool new_context : {false, true}) {
+    OwnStream own(new_context);
+    const Program tested = build("dim N\ninput x: i32[N]\ny = segment_boundary(x + 2) - 1\noutput y", Device::cuda());
+    const Tensor x(i32, {5000}, Device::cuda(), own.stream);
+    own.inside([&] { CU(cuMemsetD32Async, reinterpret_cast<CUdeviceptr>(x.data()), 3, 5000, own.stream); });
+    const Tensor y = tested.run({x}, {.stream = own.stream})[0];
+    CUcontext current = own.context;
+    CU(cuCtxGetCurrent, &current);
+    EXPECT_EQ(current, nullptr);
+    Array result(i32, {5000});
+    own.inside([&] {
+      CU(cuMemcpyDtoHAsync, result.bytes.data(), reinterpret_cast<CUdeviceptr>(y.data()), result.bytes.size(),
+         own.stream);
+      CU(cuStreamSynchronize, own.stream);
+    });
+    EXPECT_SAME(Array(i32, {5000}, {4}), result);
+  }
+}
+
+TEST_F(Cuda, ACallbackGetsTheCallersStream) {
+  OwnStream own;
+  Registry registry;
+  const auto fill = [&](const CustomCall& call) {
+    EXPECT_EQ(call.stream, own.stream);
+    CU(cuMemsetD32Async, reinterpret_cast<CUdeviceptr>(call.outputs[0].data), 6, 10, own.stream);
+  };
+  registry.add("sixes", {.shape_rule = [](auto) { return std::vector<CustomOp::Result>{{i32, {10}}}; }, .cuda = fill});
+  const Program tested =
+      compile(parse("y = sixes(iota(10)) + 1\noutput y", {.registry = &registry}), {.device = Device::cuda()});
+  EXPECT_SAME(Array(i32, {10}, {7}), Array::copy_of(tested.run({}, {.stream = own.stream})[0], own.stream));
+}
+
+TEST_F(Cuda, ReplaysEqualRunsAndFollowAReseed) {
+  OwnStream own;
+  const Tensor first(f32, {1000}, Device::cuda(), own.stream), second(f32, {1000}, Device::cuda(), own.stream);
+  const Tensor workspace(u8, {1 << 16}, Device::cuda(), own.stream);
+  for (const bool has_workspace : {true, false}) {
+    Generator generator(99);
+    Capture capture(generator, Device::cuda());
+    RunOptions options{.stream = own.stream, .capture = &capture};
+    if (has_workspace) options.workspace = workspace.data(), options.workspace_bytes = 1 << 16;
+    // The program is cold when the capture starts, and gone before the first replay.
+    Graph graph(own, [&] {
+      const Program tested = build(kTwoDraws, Device::cuda());
+      tested.run_into({}, {first}, options);
+      tested.run_into({}, {second}, options);
+    });
+    EXPECT_EQ(generator.offset(), 0);
+    for (const auto& [seed, replays] : {std::pair{1, 3}, {2, 1}, {1, 1}}) {
+      generator.set_seed(seed);
+      for (int replay = 0; replay < replays; ++replay) {
+        capture.before_replay(own.stream);
+        graph.launch();
+        EXPECT_SAME(interpreted(seed, 16 * replay), Array::copy_of(first, own.stream));
+        EXPECT_SAME(interpreted(seed, 16 * replay + 8), Array::copy_of(second, own.stream));
+      }
+      EXPECT_EQ(generator.offset(), 16 * replays);
+    }
+  }
+}
+
+TEST_F(Cuda, ACapturedRunReadsTheHostsOwnGenerator) {
+  OwnStream own;
+  const Program tested = build(kTwoDraws, Device::cuda());
+  const Tensor y(f32, {1000}, Device::cuda(), own.stream);
+  const Tensor words = Tensor::copy_of(Array::of_bits(u64, {7, 40}).view(), Device::cuda());
+  const RandomState state{
+      .offset = 8, .device_seed = words.data<std::uint64_t>(), .device_offset = words.data<std::uint64_t>() + 1};
+  Generator generator;
+  Graph graph(own, [&] {
+    EXPECT_TRUE(refuses(argument, {"captur"},
+                        [&] { tested.run_into({}, {y}, {.generator = &generator, .stream = own.stream}); }));
+    tested.run_into({}, {y}, {.stream = own.stream, .random_state = &state});
+  });
+  graph.launch();
+  EXPECT_SAME(interpreted(7, 48), Array::copy_of(y, own.stream));
+  EXPECT_EQ(generator.offset(), 0);
+}
+
+TEST_F(StandIn, NothingWaitsUnlessAsked) {
+  OwnStream own;
+  const Program tested = build(kTwoDraws, Device::cuda());
+  Generator generator;
+  NORN_DRIVER(norn_sim_reset_counters)();
+  for (int round = 0; round < 3; ++round) tested.run({}, {.generator = &generator, .stream = own.stream});
+  EXPECT_EQ(counters().host_waits, 0);
+  EXPECT_EQ(counters().launches, 0);
+  synchronize(Device::cuda(), own.stream);
+  EXPECT_EQ(counters().launches, 6);
+}
+
+TEST_F(StandIn, AFailureOfTheDriverIsAnErrorAndLeaksNothing) {
+  const auto live = [] {
+    synchronize(Device::cuda());
+    return std::array{counters().live_allocations, counters().live_modules, counters().live_events};
+  };
+  const auto before = live();
+  for (const std::string call :
+       {"cuMemAllocFromPoolAsync", "cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel"}) {
+    for (const int nth : {1, 2}) {
+      SCOPED_TRACE(fmt::format("call {} of {}", nth, call));
+      const bool allocates = call.starts_with("cuMem");
+      std::optional tested = build(kTwoDraws, Device::cuda());
+      Generator generator(kSeed);
+      NORN_DRIVER(norn_sim_fail_call)(call.c_str(), nth, allocates ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN);
+      EXPECT_TRUE(refuses(allocates ? memory : device, {call}, [&] { tested->run({}, {.generator = &generator}); }));
+      EXPECT_TRUE(call == "cuLaunchKernel" || generator.offset() == 0);
+      EXPECT_SAME(interpreted(kSeed, 0), run(*tested, Call{})[0]);
+      tested.reset();
+      EXPECT_EQ(live(), before);
+      NORN_DRIVER(norn_sim_clear_fault)();
+    }
+  }
+}
+
+}  // namespace
+}  // namespace norn::test

@@ -1,0 +1,140 @@
+// Each elementwise operation and every conversion against the interpreter, on special and random values.
+#include "backend/fixture.h"
+
+namespace norn::test {
+namespace {
+
+constexpr int kRandomValues = 3001;
+
+/// Operand 0 or 1 of every pair of special values, and then random ones.
+Array operand(DType dtype, int which) {
+  const std::vector<std::uint64_t>& special = special_bits(dtype);
+  Random random(which);
+  const std::int64_t pairs = std::ssize(special) * std::ssize(special);
+  Array array = random_array(dtype, {pairs + kRandomValues}, random, Fill::wild);
+  for (std::int64_t i = 0; i < pairs; ++i)
+    array.set_bits(i, special[which == 0 ? i / special.size() : i % special.size()]);
+  return array;
+}
+
+/// Every pattern of a half, or for a wider float each half, each tie between two, and the neighbours of the ties.
+Array around_halves(DType half, DType dtype) {
+  std::vector<std::uint64_t> patterns;
+  for (std::uint64_t bits = 0; bits < 65536; ++bits) {
+    const double value = decode(bits, half), next = decode(bits + 1, half);
+    patterns.push_back(dtype == half ? bits : encode(value, dtype));
+    if (dtype == half || !std::isfinite(value)) continue;
+    const double step = std::isinf(next) ? value - decode(bits - 1, half) : next - value;
+    const std::uint64_t tie = encode(value + step / 2, dtype);
+    patterns.insert(patterns.end(), {tie - 1, tie, tie + 1});
+  }
+  return Array::of_bits(dtype, patterns);
+}
+
+/// The host's own processor and, since they convert and round by other instructions, the older ones.
+Strings processors(Device device) {
+  Strings all = device == Device::cpu() ? processor_levels() : Strings{};
+  if (!all.empty()) all.pop_back();
+  all.emplace_back();
+  return all;
+}
+
+/// Evaluates the expressions of the vectors a, b and c in one fusion.
+void expect_expressions(Device device, const Strings& expressions, const std::vector<Operand>& operands) {
+  std::string text = "dim N\n";
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    text += fmt::format("input {}: {}[N]\n", "abc"[i], to_string(operands[i].array.dtype));
+  }
+  for (std::size_t i = 0; i < expressions.size(); ++i)
+    text += fmt::format("y{0} = {1}\noutput y{0}\n", i, expressions[i]);
+  const Results expected = run(build(text, Device::reference()), Call{operands});
+  for (const std::string& processor : processors(device)) {
+    const Results actual = run(build(text, device, {.cpu = processor}), Call{operands});
+    for (std::size_t i = 0; i < expressions.size(); ++i) {
+      EXPECT_SAME(expected[i], actual[i])
+          << expressions[i] << " of " << to_string(operands[0].array.dtype) << " " << processor;
+    }
+  }
+}
+
+Strings applied(const Strings& names, const std::string& arguments) {
+  Strings calls;
+  for (const std::string& name : names) calls.push_back(name + arguments);
+  return calls;
+}
+
+Strings operator+(Strings first, const Strings& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+const Strings kOfEveryType =
+    applied({"add", "mul", "maximum", "minimum", "eq", "ne", "lt", "le", "gt", "ge", "logical_and", "logical_or"},
+            "(a, b)") +
+    Strings{"abs(a)", "sign(a)", "logical_not(a)", "where(a > c, b, c)", "clamp(a, b, c)"};
+const Strings kOfNumbers = applied({"sub", "floor_div", "mod", "trunc_div", "rem", "pow"}, "(a, b)") +
+                           Strings{"neg(a)", "relu(a)", "fma(a, b, c)", "a * b + c", "a // 7", "a % 8"};
+
+TEST_P(Compiled, IntegerOperations) {
+  const Strings bitwise{"a & b", "a | b", "a ^ b", "~a"};
+  expect_expressions(device(), kOfEveryType + bitwise, {operand(boolean, 0), operand(boolean, 1), operand(boolean, 2)});
+  for (const DType dtype : kIntegerTypes) {
+    expect_expressions(device(), kOfEveryType + kOfNumbers + bitwise + Strings{"a << b", "a >> b", "a / b"},
+                       {operand(dtype, 0), operand(dtype, 1), operand(dtype, 2)});
+  }
+}
+
+TEST_P(Compiled, FloatOperations) {
+  const Strings exact =
+      applied({"floor", "ceil", "round", "trunc", "reciprocal", "sqrt", "rsqrt", "isnan", "isinf", "isfinite"}, "(a)");
+  for (const DType dtype : kFloatTypes) {
+    expect_expressions(device(), kOfEveryType + kOfNumbers + exact + Strings{"a / b"},
+                       {operand(dtype, 0), operand(dtype, 1), operand(dtype, 2)});
+  }
+}
+
+TEST_P(Compiled, ElementaryFunctions) {
+  const Strings functions = applied({"exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tanh", "sigmoid",
+                                     "erf", "erfc", "erfinv", "silu", "gelu"},
+                                    "(a)") +
+                            Strings{"gelu(a, approximate=true)", "atan2(a, b)", "gelu_backward(b, a)",
+                                    "gelu_backward(b, a, approximate=true)"};
+  for (const DType dtype : {bf16, f32, f64})
+    expect_expressions(device(), functions, {operand(dtype, 0), operand(dtype, 1)});
+}
+
+TEST_P(Compiled, EveryCast) {
+  for (const DType from : kTypes) {
+    Strings casts;
+    for (const DType to : kTypes) {
+      casts.push_back(fmt::format("cast(a, {})", to_string(to)));
+      if (size_of(from) == size_of(to) && from != boolean && to != boolean) casts.push_back("bit" + casts.back());
+    }
+    expect_expressions(device(), casts, {operand(from, 1)});
+  }
+}
+
+TEST_P(BackEnd, ConvertsEveryHalfAndEveryTieBetweenTwo) {
+  for (const DType half : {f16, bf16}) {
+    for (const auto& [from, to] :
+         {std::pair{half, f32}, {half, f64}, {f32, half}, {f64, half}, {half, half == f16 ? bf16 : f16}}) {
+      const Array source = around_halves(half, from), expected(to, source.shape, source.numbers());
+      const std::string text =
+          fmt::format("dim N\ninput x: {}[N]\ny = cast(x, {})\noutput y", to_string(from), to_string(to));
+      for (const std::string& processor : processors(device())) {
+        EXPECT_SAME(expected, run(program(text, {.cpu = processor}), {source})[0]) << text << "\n" << processor;
+      }
+    }
+  }
+}
+
+TEST_P(BackEnd, RoundsAfterEachOperation) {
+  // The product is 1 - 2^-26, which rounds to 1: a fused multiply-add would give -2^-26.
+  const Program product = program("input a: f32[1]\ninput b: f32[1]\ny = a * b - 1\noutput y");
+  EXPECT_SAME(Array(f32, {1}), run(product, {Array(f32, {1}, {1 + 0x1p-13}), Array(f32, {1}, {1 - 0x1p-13})})[0]);
+  const Program halves = program("input a: bf16[2]\ny = a + 256 - 256\noutput y");
+  EXPECT_SAME(Array(bf16, {2}, {0, 4}), run(halves, {Array(bf16, {2}, {1, 3})})[0]);
+}
+
+}  // namespace
+}  // namespace norn::test

@@ -1,0 +1,157 @@
+// The random streams against recorded values: the definition's own, JAX's, PyTorch's, and hashes of the inexact draws.
+#include <sstream>
+
+#include "backend/fixture.h"
+
+namespace norn::test {
+namespace {
+
+Strings split_at(const std::string& text, char separator) {
+  Strings parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+Strings data_lines(const std::string& name) {
+  Strings lines = split_at(read_source("tests/data/" + name), '\n');
+  std::erase_if(lines, [](const std::string& line) { return line.empty() || line[0] == '#'; });
+  return lines;
+}
+
+/// `recorded` is "=" or "~", and then the elements.
+void expect_recorded(std::span<const std::string> recorded, const Array& actual, bool is_truncated) {
+  ASSERT_EQ(recorded.size(), actual.count() + 1);
+  const double error = is_truncated ? 1e-5 : actual.dtype == f64 ? 1e-14 : 2e-6;
+  for (std::int64_t i = 0; i < actual.count(); ++i) {
+    const double expected = std::stod(recorded[i + 1]);
+    if (actual.dtype == u64) {
+      EXPECT_EQ(actual.bits(i), std::stoull(recorded[i + 1])) << "element " << i;
+    } else {
+      EXPECT_NEAR(actual[i], expected, recorded[0] == "=" ? 0 : error * (1 + std::abs(expected))) << "element " << i;
+    }
+  }
+}
+
+/// A draw of vectors.txt, such as "randint(i32,-5,1000)", in the text format.
+std::string spelt_out(const std::string& draw, const std::string& options) {
+  const auto open = draw.find('(');
+  const std::string name = draw.substr(0, open);
+  const Strings given = split_at(draw.substr(open + 1, draw.size() - open - 2), ',');
+  const std::string bounds = given.size() == 3 ? fmt::format(", low={}, high={}", given[1], given[2]) : "";
+  return fmt::format("{}([6], {}={}{}, {})", name, name == "bernoulli" ? "p" : "dtype", given[0], bounds, options);
+}
+
+TEST_P(BackEnd, GivesTheKnownAnswersOfEveryStream) {
+  // The rows of one key and first index make one call.
+  std::map<std::pair<std::string, std::string>, std::vector<Strings>> groups;
+  for (const std::string& line : data_lines("vectors.txt")) {
+    const Strings words = split_at(line, ' ');
+    if (words[0] != "sum") groups[{words[0], words[2]}].push_back(words);
+  }
+  int rows = 0;
+  for (const auto& [group, lines] : groups) {
+    std::string digits = group.first;
+    std::ranges::replace_if(digits, [](char letter) { return !std::isdigit(letter); }, ' ');
+    std::istringstream numbers(digits);
+    std::array<std::uint64_t, 4> given{};
+    for (std::uint64_t& number : given) numbers >> number;
+    const bool is_torch = group.first.starts_with("torch"), is_philox = group.first.find("philox") != std::string::npos;
+    std::string key = is_torch    ? fmt::format("torch_cuda_key(seed, offset, {})", given[2])
+                      : is_philox ? "philox_key(seed, offset)"
+                                  : "threefry_key(seed)";
+    if (group.first.starts_with("fold_in")) key = fmt::format("fold_in({}, {})", key, given[is_philox ? 2 : 1]);
+
+    std::string text = "scalar seed: u64\nscalar offset: u64\ndim first, count\nk = " + key + "\n";
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      text +=
+          fmt::format("y{0} = {1}\noutput y{0}\n", i, spelt_out(lines[i][1], "key=k, whole=[count], origin=[first]"));
+    }
+    const std::int64_t first = std::stoll(group.second.substr(1));
+    const Results results = run(program(text), {given[0], given[1], first, is_torch ? given[3] : first + 6});
+    for (std::size_t i = 0; i < lines.size(); ++i, ++rows) {
+      SCOPED_TRACE(fmt::format("{}", fmt::join(lines[i], " ")));
+      expect_recorded(std::span(lines[i]).subspan(3), results[i], lines[i][1].starts_with("truncated"));
+    }
+  }
+  EXPECT_EQ(rows, 222);
+}
+
+TEST_P(BackEnd, GivesTheKnownSums) {
+  const Program sums = program(R"(dim N
+    x = uniform([N], low=-3, high=3, key=philox_key(42))
+    along_last = sum(x)
+    along_first = sum(reshape(x, [N, 1]), 0)
+    output along_last, along_first)");
+  int rows = 0;
+  for (const std::string& line : data_lines("vectors.txt")) {
+    const Strings words = split_at(line, ' ');
+    if (words[0] != "sum") continue;
+    const Results results = run(sums, {std::stoi(words[1])});
+    EXPECT_EQ(results[0][0], std::stod(words[3])) << line;
+    EXPECT_EQ(results[1][0], std::stod(words[4])) << line;
+    ++rows;
+  }
+  EXPECT_EQ(rows, 6);
+}
+
+TEST_P(BackEnd, GivesJaxsValues) {
+  std::vector<Strings> rows;
+  std::string text = "scalar seed: u64\nk = threefry_key(seed)\n";
+  for (const std::string& line : data_lines("jax.txt")) {
+    const Strings parts = split_at(line, '|');
+    text += parts[0] + '\n';
+    if (parts.size() == 1) continue;
+    text += "output " + split_at(line, ' ')[0] + '\n';
+    rows.push_back(parts);
+  }
+  ASSERT_GT(rows.size(), 30);
+  const Results results = run(program(text), {0x123456789abcdef});
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    SCOPED_TRACE(rows[i][0]);
+    expect_recorded(split_at(rows[i][1], ' '), results[i], rows[i][0].find("truncated") != std::string::npos);
+  }
+}
+
+TEST_P(BackEnd, GivesWhatPyTorchPrintsOnAnH100) {
+  const Results results = run(program(R"(k = torch_cuda_key(0, 0, 270336)
+    u = uniform([4], key=k)
+    z = normal([4], key=k)
+    output u, z)"),
+                              Call{});
+  const Numbers uniform{0.3990, 0.5167, 0.0249, 0.9401}, normal{-0.9247, -0.4253, -2.6438, 0.1452};
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_NEAR(results[0][i], uniform[i], 5e-5);
+    EXPECT_NEAR(results[1][i], normal[i], 5e-5);
+  }
+}
+
+// Users store seeds, so these hashes hold for every release.
+TEST_P(BackEnd, KeepsTheBitsOfTheInexactDraws) {
+  const std::map<std::string, std::vector<std::uint64_t>> pinned{
+      {"philox_key(42, 8)", {}},
+      {"threefry_key(42)", {}},
+      {"torch_cuda_key(42, 8, 2048)", {}},
+  };
+  for (const auto& [key, hashes] : pinned) {
+    const Strings draws = key.starts_with("torch")
+                              ? Strings{"normal([N]"}
+                              : Strings{"normal([N]", "exponential([N]", "gumbel([N]", "truncated_normal([N], -2, 1"};
+    std::string text = "dim N\nk = " + key + "\n";
+    int count = 0;
+    for (const std::string& draw : draws) {
+      for (const DType dtype : kFloatTypes) {
+        text += fmt::format("y{0} = {1}, dtype={2}, key=k)\noutput y{0}\n", count++, draw, to_string(dtype));
+      }
+    }
+    // One hash for each draw, over its four types.
+    std::vector<std::uint64_t> actual(draws.size());
+    const Results results = run(program(text), {20000});
+    for (int i = 0; i < count; ++i)
+      actual[i / 4] = hash({results[i].bytes.data(), results[i].bytes.size()}, actual[i / 4]);
+    EXPECT_EQ(actual, hashes) << fmt::format("{}: {:#x}", key, fmt::join(actual, ", "));
+  }
+}
+
+}  // namespace
+}  // namespace norn::test
