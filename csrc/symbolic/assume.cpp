@@ -53,12 +53,11 @@ std::optional<Symbol> lone_symbol(const Term& term) {
   return std::nullopt;
 }
 
-/// The term that sizes are better off without: the most deeply nested, then one with a unit coefficient, then the
-/// longest.
+/// The most deeply nested term, and of those the longest, so that no other term can bring it back.
 std::size_t choose_pivot(const Expr& e) {
   const auto rank = [](const Term& term) {
-    return std::tuple(!term.atoms.empty(), Expr::sum({term}).depth(), std::abs(term.coefficient) == 1,
-                      term.atoms.size());
+    return std::tuple(!term.atoms.empty(), Expr::sum({term}).depth(), term.atoms.size(),
+                      std::abs(term.coefficient) == 1);
   };
   std::size_t best = 0;
   for (std::size_t i = 1; i < e.terms().size(); ++i) {
