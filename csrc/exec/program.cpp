@@ -34,6 +34,9 @@ Planned plan_fusion(const Fusion& fusion, const CompileOptions& options) {
   const DefaultFloatMode mode;
   const Log log(options);
   Planned result{ops::graph_of(fusion), to_string(fusion)};
+  if (result.source.outputs.empty() && result.source.customs.empty()) {
+    fail(Error::Kind::fusion, "the fusion has no output and no update, so there is nothing to compute");
+  }
   const ir::Graph optimized = passes::optimize(result.source, [&](std::string_view pass, const ir::Graph& graph) {
     if (log.wants("passes")) log.write("passes", fmt::format("after {}: {} nodes", pass, graph.size()));
   });

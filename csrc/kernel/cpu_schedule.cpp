@@ -12,7 +12,7 @@ using Space = Memory::Space;
 
 constexpr int kPointwiseItem = 4096;
 constexpr int kColumnTile = 1024;
-constexpr int kTileSide = 16, kTileBlock = 128;
+constexpr int kTileSide = 8, kTileBlock = 128;
 constexpr int kFewColumns = 8, kShortRow = 64;
 constexpr std::int64_t kRowCacheBytes = 896 << 10, kColumnStackBytes = 768 << 10;
 // An item sums up to 2^kLongestRun chunks of rows, and a tree of any size has fewer than kAnyDepth levels.
@@ -262,6 +262,9 @@ class CpuSchedule : public Schedule {
       if (!probe_.at_most(columns_, fitting, "whether a row fits the cache")) cache = {};
     }
     const auto e = begin(passes);
+    // Only one pass reads the row from memory, so the next row is fetched while the arithmetic is heaviest.
+    const bool prefetches = passes.size() > 1 && rows_ != 1;
+    const Pass* const busiest = &*std::ranges::max_element(passes, {}, &Pass::cost);
     const auto do_row = [&](Value row, const AddAt& add_at) {
       int column_reductions = 0;
       for (int p = 0; p < passes.size(); ++p) {
@@ -269,6 +272,7 @@ class CpuSchedule : public Schedule {
         e->prepare(pass.roots, bit(kRow));
         const auto states =
             sweep_row(*e, pass, e->constant(0), e->index(columns_), [&](Value column, const Accumulate& add) {
+              if (prefetches && &pass == busiest) prefetch(*e, kRow, 1);
               cache.restore(*e, p, column, lanes());
               sweep(*e, pass, add, add_at ? add_at(column_reductions, column) : Accumulate{});
               cache.save(*e, p, column, lanes());

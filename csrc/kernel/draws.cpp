@@ -59,6 +59,12 @@ std::vector<Value> from_quad(const DrawCall& call, const Words& w) {
                            : values(random::philox_quad<double>(call.draw.distribution, words));
 }
 
+Value interleave(Value a, Value b) {
+  std::vector<int> picks(2 * static_cast<std::size_t>(a.lanes()));
+  for (int i = 0; i < picks.size(); ++i) picks[i] = i % 2 * a.lanes() + i / 2;
+  return shuffle({a, b}, picks);
+}
+
 // All elements of `count` consecutive blocks, in order.
 Value whole_blocks(const DrawCall& call, Value first, int count) {
   Builder& builder = *first.builder;
@@ -77,15 +83,15 @@ Value whole_blocks(const DrawCall& call, Value first, int count) {
   if (wide_lanes && byte_width(first.dtype()) == 4) numbers = numbers & 0xFFFFFFFF;
   const Words w = philox_block(call.key, numbers, wide_lanes);
 
-  std::vector<int> picks(static_cast<std::size_t>(count) * per_block);
-  if (per_block < 4) {
-    for (int i = 0; i < picks.size(); ++i) picks[i] = i % per_block * count + i / per_block;
-    return shuffle(from_quad(call, w), picks);
+  if (per_block == 2) {
+    const std::vector<Value> pair = from_quad(call, w);
+    return interleave(pair[0], pair[1]);
   }
   const auto side_by_side = [&](Value a, Value b) {
-    if (!wide_lanes) return shuffle({a, b}, {0, 1});
+    if (!wide_lanes) return interleave(a, b);
     return builder.pure({Code::split_lanes, u32, 2 * count, {((a & 0xFFFFFFFF) | b << 32).id}});
   };
+  std::vector<int> picks(static_cast<std::size_t>(count) * per_block);
   for (int i = 0; i < picks.size(); ++i) picks[i] = i % 2 * 2 * count + 2 * lane_of_block[i / 4] + i % 4 / 2;
   return shuffle(from_pair(call, side_by_side(w[0], w[2]), side_by_side(w[1], w[3])), picks);
 }

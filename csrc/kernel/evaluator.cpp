@@ -203,6 +203,19 @@ void Evaluator::store(const Store& store, Value active) {
   access(store.node, store.offset, on, convert(x, memory_type(x.dtype())));
 }
 
+void Evaluator::prefetch(ir::NodeId node, const Expr& offset, Axis axis, std::int64_t distance) {
+  constexpr int kLineBytes = 64;
+  const std::optional<Expr> step = context_.elements.stride(offset, axis);
+  const bool gathered = sym::mentions(offset, [](sym::Symbol symbol) { return symbol >= kFirstGathered; });
+  if (gathered || stride(offset) != Expr(1) || !step || *step == 0) return;
+  const DType dtype = memory_type(context_.plan.graph[node].dtype);
+  const int memory = builder.global(Expr::symbol(context_.slots.tensors.at(node).address), dtype);
+  const Value first = lower(offset, true) + lower(*step * distance, true);
+  for (int lane = 0; lane < lanes_; lane += kLineBytes / byte_width(dtype)) {
+    builder.effect({Code::prefetch, dtype, 1, {(first + lane).id}, static_cast<Bits>(memory)});
+  }
+}
+
 Value Evaluator::leaf(ir::NodeId id) {
   const ir::Node& node = context_.plan.graph[id];
   const Slots& slots = context_.slots;

@@ -106,7 +106,16 @@ std::vector<Pass> Schedule::find_passes() const {
   for (const Store& store : elements_.stores) {
     if (store.level == Level::full && store.in_place) passes.back().stores.push_back(store);
   }
-  for (Pass& each : passes) find_roots(elements_, each);
+  std::vector<int> first_pass(elements_.list.size(), static_cast<int>(passes.size()));
+  for (int p = 0; p < passes.size(); ++p) {
+    find_roots(elements_, passes[p]);
+    for (int root : passes[p].roots) first_pass[root] = std::min(first_pass[root], p);
+  }
+  for (int id = static_cast<int>(first_pass.size()) - 1; id >= 0; --id) {
+    if (first_pass[id] == passes.size() || !(elements_[id].varies & bit(kColumn))) continue;
+    passes[first_pass[id]].cost += info(context_.node(id).op).cost;
+    for (int need : elements_[id].needs) first_pass[need] = std::min(first_pass[need], first_pass[id]);
+  }
   return passes;
 }
 
@@ -160,7 +169,7 @@ void Schedule::run_in_stages(const std::vector<Pass>& passes) {
   if (stores_level(Level::row)) each(rows_, row_sink({}, true));
 }
 
-// Only a sum or a product can run over nothing.
+// Over nothing a product is 1, and every other reduction that the builder allows there is 0.
 void Schedule::run_empty() {
   for (const Level level : {Level::row, Level::column}) {
     const Expr& count = level == Level::row ? rows_ : columns_;
@@ -299,8 +308,10 @@ void Schedule::sweep_tile(Evaluator& evaluator, const Pass& pass, Value middle, 
     const DType dtype = context_.node(id).dtype;
     const DType kept = dtype == boolean ? u8 : storage_type(dtype);
     const int tile = tiles[id] = builder.array(Memory::Space::local, kept, std::int64_t{side} * side);
-    each_line(kMiddle, middle, kColumn, column,
-              [&](Value at) { builder.store(tile, at, convert(evaluator.value(id), kept)); });
+    each_line(kMiddle, middle, kColumn, column, [&](Value at) {
+      if (!cuda) evaluator.prefetch(elements_[id].node, elements_[id].position, kColumn, 2 * side);
+      builder.store(tile, at, convert(evaluator.value(id), kept));
+    });
 
     // Each round swaps one bit of the line's number with the same bit of the lane's.
     std::vector<Value> lines(side);
@@ -319,8 +330,18 @@ void Schedule::sweep_tile(Evaluator& evaluator, const Pass& pass, Value middle, 
     for (const auto& [id, tile] : tiles) {
       evaluator.define(id, convert(builder.load(tile, at, side), storage_type(context_.node(id).dtype)));
     }
+    if (!cuda) prefetch(evaluator, kColumn, 4 * side);
     sweep(evaluator, pass);
   });
+}
+
+void Schedule::prefetch(Evaluator& evaluator, Axis axis, std::int64_t distance) {
+  for (const Element& element : elements_.list) {
+    if (element.kind == Kind::load) evaluator.prefetch(element.node, element.position, axis, distance);
+  }
+  for (const Store& store : elements_.stores) {
+    if (!store.in_place) evaluator.prefetch(store.node, store.offset, axis, distance);
+  }
 }
 
 int Schedule::cost() const {

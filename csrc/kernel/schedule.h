@@ -12,6 +12,8 @@ struct Pass {
   std::vector<Store> stores;
   /// The elements that it computes at every point.
   std::vector<int> roots;
+  /// About how many instructions a point takes, beyond what earlier passes did.
+  int cost = 0;
 };
 
 /// The values that a pass keeps for later ones, because computing them again would cost more.
@@ -87,6 +89,8 @@ class Schedule {
   void sweep(Evaluator& evaluator, const Pass& pass, const Accumulate& row = {}, const Accumulate& column = {});
   /// Loads the transposed operands of a square tile, and calls `row` with each of its rows defined.
   void sweep_tile(Evaluator& evaluator, const Pass& pass, Value middle, Value column, int side);
+  /// Asks a CPU for the memory of the whole segment, as it will be `distance` steps along `axis`.
+  void prefetch(Evaluator& evaluator, Axis axis, std::int64_t distance);
   sym::Expr padded_columns() { return sym::ceil_div(elements_.extents[kColumn], lanes()) * lanes(); }
   /// About how many instructions a point takes.
   int cost() const;

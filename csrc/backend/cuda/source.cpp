@@ -167,9 +167,9 @@ class Printer {
       case Code::load:
       case Code::store: access(id, x); break;
       case Code::loop:
-        names_[id] = {format("i{}", id)};
+        names_[id] = {format("n{}", id)};
         line("#pragma unroll{}", x.value ? "" : " 1");
-        line("for ({0} i{1} = {2}; i{1} < {3}; i{1} += {4}) {{", to_string(x.dtype), id, lane(x.operands[0], 0),
+        line("for ({0} n{1} = {2}; n{1} < {3}; n{1} += {4}) {{", to_string(x.dtype), id, lane(x.operands[0], 0),
              lane(x.operands[1], 0), lane(x.operands[2], 0));
         print(x.body);
         line("}}");

@@ -352,10 +352,10 @@ class Interpreter {
       });
     };
     if (length == 0) {
-      if (node.op != Op::sum && node.op != Op::prod) {
+      if (node.op == Op::argmax || node.op == Op::argmin) {
         fail(Error::Kind::argument, "{}: {} is taken over no elements", info(node.op).name, name(id));
       }
-      const Bits identity = ir::from_double(node.op == Op::sum ? 0 : 1, node.dtype);
+      const Bits identity = ir::from_double(node.op == Op::prod ? 1 : 0, node.dtype);
       for (int64_t i = 0; i < states_[id].count; ++i) store(buffer.view, i, identity);
     } else if (node.op == Op::argmax || node.op == Op::argmin) {
       feed(Search(graph_[node.operands[0]].dtype, node.op == Op::argmax));
