@@ -83,6 +83,8 @@ def finish_jax(function: peers.Function, arguments: list[Any]) -> None:
 
 def compare_on_cpu(options: argparse.Namespace) -> tuple[str, Bars]:
     import jax
+    import peer_jax
+    import peer_torch
     import torch
     from torch._inductor.cpu_vec_isa import pick_vec_isa
 
@@ -100,11 +102,11 @@ def compare_on_cpu(options: argparse.Namespace) -> tuple[str, Bars]:
     first_calls: dict[str, tuple[float | None, float, float, float]] = {}
     for name in options.workloads:
         eager = compiled = compiled_first = None
-        if job := peers.in_torch(name, 1, "f32", "cpu"):
+        if job := peer_torch.job(name, 1, "f32", "cpu"):
             _, eager = time_on_cpu(partial(job[0], *job[1]), options.seconds)
-            call = partial(torch.compile(job[0], dynamic=False), *job[1])
+            call = partial(torch.compile(job[0], dynamic=False, fullgraph=True), *job[1])
             compiled_first, compiled = time_on_cpu(call, options.seconds)
-        function, arguments = peers.in_jax(name)
+        function, arguments = peer_jax.job(name)
         xla_first, xla = time_on_cpu(partial(finish_jax, jax.jit(function), arguments), options.seconds)
         results, device = run_norn(options.bench, f"^(workload|by_hand|first_call/[a-z_]+)/{name}/", *flags)
 
@@ -139,19 +141,23 @@ def gpu_cases(name: str) -> list[tuple[str, int]]:
 
 def gpu_calls(name: str, dtype: str, scale: int) -> tuple[Call, Call]:
     """In eager mode, and compiled."""
+    import peer_torch
     import torch
     import torch._inductor.config
 
     # Launch shapes are then tuned again on the idle GPU, and not taken from the processes that compiled side by side.
     torch._inductor.config.autotune_local_cache = False
-    job = peers.in_torch(name, scale, dtype, "cuda")
+    job = peer_torch.job(name, scale, dtype, "cuda")
     assert job is not None
-    return partial(job[0], *job[1]), partial(torch.compile(job[0], dynamic=False), *job[1])
+    return partial(job[0], *job[1]), partial(torch.compile(job[0], dynamic=False, fullgraph=True), *job[1])
 
 
 def fill_compiler_cache(name: str) -> float:
-    """Compiles every case of a workload. Returns the milliseconds of the quickest, which leaves out starting up."""
-    return min(clock(gpu_calls(name, dtype, scale)[1]) for dtype, scale in gpu_cases(name))
+    """Compiles every case of a workload. Returns the milliseconds of the listed one's first call."""
+    import torch
+
+    torch.compile(lambda x: x * 2)(torch.ones(5, device="cuda"))  # Starting the compiler is no workload's cost.
+    return [clock(gpu_calls(name, dtype, scale)[1]) for dtype, scale in gpu_cases(name)][0]
 
 
 def time_on_gpu(call: Call) -> float:
