@@ -23,7 +23,7 @@ def fingerprint(entry: dict[str, str]) -> str:
         [*words[:output], *words[output + 2 :], "-MM"], cwd=entry["directory"], capture_output=True, text=True
     )
     digest = hashlib.sha256(shlex.join(TIDY + words).encode())
-    for name in [ROOT / ".clang-tidy", entry["file"], *shlex.split(listing.stdout.replace("\\\n", " "))[1:]]:
+    for name in [f"{ROOT}/.clang-tidy", entry["file"], *shlex.split(listing.stdout.replace("\\\n", " "))[1:]]:
         digest.update(Path(entry["directory"], name).read_bytes())
     return digest.hexdigest()
 

@@ -14,12 +14,17 @@
 namespace norn::cli {
 namespace {
 
+std::string full_name(Device device) {
+  if (device.kind != Device::Kind::cuda) return describe(device);
+  return fmt::format("{} ({})", to_string(device), describe(device));
+}
+
 /// A program with its arguments, ready to run.
 struct Job {
   Job(const Options& options, Missing missing)
       : fusion(load_fusion(options.file)),
         program(compile(fusion, options.compile)),
-        device_name(describe(options.compile.device)),
+        device_name(full_name(options.compile.device)),
         call(make_call(program, options.words, missing, options.seed)),
         generator(options.seed, options.offset),
         run_options{.generator = &generator, .threads = options.threads} {}
@@ -156,8 +161,7 @@ int check(const Options& options) {
   for (const std::string& warning : report.warnings) fmt::print("warning: {}\n", warning);
   for (const std::string& failure : report.failures) fmt::print("FAILED: {}\n", failure);
   if (!report.failures.empty()) return 1;
-  fmt::print("ok: two runs on {} ({}) equal the reference interpreter, bit for bit\n",
-             to_string(options.compile.device), job.device_name);
+  fmt::print("ok: two runs on {} equal the reference interpreter, bit for bit\n", job.device_name);
   return 0;
 }
 
@@ -218,10 +222,9 @@ int bench(const Options& options) {
                to_string(options.compile.device), compile_time, statistics.compiled, statistics.cache_hits,
                median(times), times.size(), fmt::join(rows, ", "), '\n');
   } else {
-    fmt::print(
-        "{} ({})\ncompile    {:10.4f} ms  {} compiled, {} from the cache\n{}call       {:10.4f} ms  median of {}\n",
-        to_string(options.compile.device), job.device_name, compile_time, statistics.compiled, statistics.cache_hits,
-        fmt::join(rows, ""), median(times), times.size());
+    fmt::print("{}\ncompile    {:10.4f} ms  {} compiled, {} from the cache\n{}call       {:10.4f} ms  median of {}\n",
+               job.device_name, compile_time, statistics.compiled, statistics.cache_hits, fmt::join(rows, ""),
+               median(times), times.size());
   }
   return 0;
 }
