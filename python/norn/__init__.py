@@ -1,0 +1,8 @@
+"""Norn, a fusion compiler with reproducible bits, for PyTorch: `torch.compile(model, backend="norn")`."""
+
+from ._frame import Entry
+from ._library import Error
+from ._program import Generator, Program, version
+from ._report import Fusion, Left, Report, reports
+
+__all__ = ["Entry", "Error", "Fusion", "Generator", "Left", "Program", "Report", "reports", "version"]

@@ -1,0 +1,59 @@
+"""Dropout as a seed and a pure mask, so that the backward graph rebuilds the mask instead of loading it."""
+
+import functools
+from collections.abc import Sequence
+
+import torch
+from torch import fx
+from torch.utils.checkpoint import CheckpointPolicy
+
+from ._program import Program
+
+aten = torch.ops.aten
+
+
+@functools.cache
+def _mask_program(rank: int, device: torch.device) -> Program:
+    dims = [f"d{axis}" for axis in range(rank)]
+    lines = [f"dim {dim}" for dim in dims] + ["input seed: i64[]", "scalar position: i64", "scalar keep: f64"]
+    lines += [f"mask = bernoulli([{', '.join(dims)}], keep, key=philox_key(seed, 4 * position))", "output mask"]
+    return Program("\n".join(lines), device)
+
+
+@torch.library.custom_op("norn::keep_mask", mutates_args=())
+def keep_mask(seed: torch.Tensor, position: int, shape: Sequence[int], p: float) -> torch.Tensor:
+    """The elements that dropout keeps: the draw at `position` of the Philox stream of `seed`."""
+    return _mask_program(len(shape), seed.device)(seed, position, 1 - p, *shape)[0]
+
+
+@keep_mask.register_fake
+def _(seed: torch.Tensor, position: int, shape: Sequence[int], p: float) -> torch.Tensor:
+    return seed.new_empty(shape, dtype=torch.bool)
+
+
+def decompose(x: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tensor, torch.Tensor]:
+    """Stands for aten.native_dropout."""
+    if train is False or p == 0 or x.device.type not in ("cpu", "cuda"):
+        return NotImplemented  # type: ignore[no-any-return]
+    seed = aten.randint.low(0, 2**63 - 1, [], dtype=torch.int64, device=x.device)
+    mask = torch.ops.norn.keep_mask(seed, 0, x.shape, p)
+    return aten.native_dropout_backward(x, mask, 0.0 if p == 1 else 1 / (1 - p)), mask
+
+
+def share_seeds(module: fx.GraphModule) -> None:
+    """Leaves one seed for each device, gives each mask its own position, and has the partitioner save only seeds."""
+    first: dict[torch.device, fx.Node] = {}
+    for position, mask in enumerate(
+        module.graph.find_nodes(op="call_function", target=torch.ops.norn.keep_mask.default)
+    ):
+        mask.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
+        mask.meta.pop("ac_graph_id", None)
+        own = mask.all_input_nodes[0]
+        if own.target is not aten.randint.low or len(own.users) > 1:
+            continue
+        seed = first.setdefault(own.meta["val"].device, own)
+        seed.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+        mask.args = (seed, position, *mask.args[2:])
+        if own is not seed:
+            module.graph.erase_node(own)
+    module.recompile()

@@ -1,0 +1,155 @@
+"""Rewrites a forward or backward graph so that it calls Norn for each region."""
+
+import operator
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+
+from ._launcher import launcher
+from ._regions import Regions, Step, program_for
+from ._report import Fusion, Left, Report
+from ._rules import RULES, SOURCES, VIEWS, overloads
+from ._writer import Writer, is_item, results
+
+# A tensor's method costs less than half of a call through torch.ops.
+_METHODS = {
+    overload: overload.overloadpacket.__name__
+    for overload in overloads("view t transpose.int permute expand unsqueeze select.int detach mm addmm bmm")
+}
+_RESHAPES = overloads("view _unsafe_view")
+_MAY_CHANGE_NOTHING = _RESHAPES + overloads("detach alias expand slice.Tensor")
+
+
+def _find_symbols(graph: fx.Graph) -> dict[sympy.Symbol, tuple[fx.Node, int | None]]:
+    """For each symbol, the input that is it, or the input and the axis that have it as their size."""
+    found: dict[sympy.Symbol, tuple[fx.Node, int | None]] = {}
+    for node in graph.find_nodes(op="placeholder"):
+        value = node.meta.get("val")
+        sizes: Any = enumerate(value.shape) if isinstance(value, torch.Tensor) else [(None, value)]
+        for axis, size in sizes:
+            if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
+                found.setdefault(size.node.expr, (node, axis))
+    return found
+
+
+def _name(node: fx.Node) -> str:
+    return str(getattr(node.target, "overloadpacket", None) or getattr(node.target, "__name__", node.target))
+
+
+class Lowering:
+    """`graph` computes what the given one does. Views of a region's results stay views, so nothing is copied."""
+
+    def __init__(self, source: fx.Graph) -> None:
+        self.graph = fx.Graph()
+        self._symbols = _find_symbols(source)
+        self._regions = Regions(source, self._symbols)
+        self._order = {node: position for position, node in enumerate(source.nodes)}
+        self._copies: dict[fx.Node, fx.Node] = {}
+        self._dims: dict[sympy.Symbol, fx.Node] = {}
+        self._fusions: list[Fusion] = []
+        self._left: list[Left] = []
+
+        # Autograd tells a view from its base, so those that the graph returns are made just as they were written.
+        self._returned: set[fx.Node] = set()
+        output = source.output_node()
+        for node in output.all_input_nodes:
+            while node.target in VIEWS:
+                self._returned.add(node)
+                node = node.all_input_nodes[0]
+
+        for node in source.find_nodes(op="placeholder"):
+            self._copy(node)
+        for step in self._regions.steps:
+            if step.device:
+                self._call_region(step, step.device)
+            elif step.nodes[0] is not output:
+                self._copy(step.nodes[0])
+        self._copy(output)
+
+    def report(self, kind: str) -> Report:
+        return Report(kind, tuple(self._fusions), tuple(self._left))
+
+    def _copy(self, node: fx.Node) -> fx.Node:
+        """The node's value in the new graph. PyTorch makes a view or a source when something first needs it."""
+        if node not in self._copies:
+            self._copies[node] = self._shorter_view(node) or self._copy_call(node)
+        return self._copies[node]
+
+    def _shorter_view(self, node: fx.Node) -> fx.Node | None:
+        if node in self._returned or node in self._regions.step_of or node.target not in VIEWS:
+            return None
+        base = node.all_input_nodes[0]
+        if node.target in _RESHAPES:
+            while base.target in _MAY_CHANGE_NOTHING and base not in self._regions.step_of:
+                if base.target not in _RESHAPES and not _same_shape(base, base.all_input_nodes[0]):
+                    break
+                base = base.all_input_nodes[0]
+        if node.target in _MAY_CHANGE_NOTHING and _same_shape(node, base):
+            return self._copy(base)
+        if node.target in _RESHAPES:
+            return self.graph.call_method("view", (self._copy(base), fx.node.map_arg(node.args[1], self._copy)))
+        return None
+
+    def _copy_call(self, node: fx.Node) -> fx.Node:
+        if node.target in SOURCES and node not in self._regions.reasons:
+            self._left.append(Left(_name(node), "PyTorch reads its result"))
+        elif node in self._regions.reasons and not getattr(node.target, "is_view", False):
+            self._left.append(Left(_name(node), self._regions.reasons[node]))
+        copy = self.graph.node_copy(node, self._copy)
+        if node.op == "call_function" and node.target in _METHODS:
+            return self._as_method(copy, _METHODS[node.target])
+        return copy
+
+    def _as_method(self, call: fx.Node, name: str) -> fx.Node:
+        method = self.graph.call_method(name, call.args, dict(call.kwargs))
+        self.graph.erase_node(call)
+        return method
+
+    def _dim(self, symbol: sympy.Symbol) -> fx.Node:
+        if symbol not in self._dims:
+            node, axis = self._symbols[symbol]
+            value = self._copy(node)
+            self._dims[symbol] = value if axis is None else self.graph.call_method("size", (value, axis))
+        return self._dims[symbol]
+
+    def _escapes(self, node: fx.Node, step: Step) -> bool:
+        """Whether anything outside the region needs the node, or a view of it."""
+        for user in node.users:
+            if user in self._regions.step_of:
+                if self._regions.step_of[user] is not step:
+                    return True
+            elif self._escapes(user, step):
+                return True
+        return False
+
+    def _call_region(self, step: Step, device: torch.device) -> None:
+        def inside(node: fx.Node) -> bool:
+            home = self._regions.home(node)
+            return home is step or (home is None and results(node)[0].device == device)
+
+        writer = Writer(RULES, device, self._symbols, inside)
+        nodes = sorted(step.nodes, key=self._order.__getitem__)
+        outputs = [n for n in nodes if isinstance(n.meta.get("val"), torch.Tensor) and self._escapes(n, step)]
+        if not outputs:
+            return
+        for node in nodes:
+            if not is_item(node):
+                writer.value(node)
+        fakes = [node.meta["val"] for node in outputs]
+        layouts = [([*map(writer.size, fake.shape)], [*map(writer.size, fake.stride())]) for fake in fakes]
+        program = program_for(writer.text(map(writer.value, outputs)), device)
+        self._fusions.append(Fusion(program, tuple(_name(n) for n in writer.computed if n.target not in VIEWS)))
+
+        passed = {name: self._copy(value) for name, value in writer.parameters.items() if isinstance(value, fx.Node)}
+        passed |= {name: self._dim(symbol) for symbol, name in writer.dims.items()}
+        constants = {name: value for name, value in writer.parameters.items() if isinstance(value, int)}
+        call = self.graph.call_function(launcher(program, list(passed), layouts, constants), tuple(passed.values()))
+        for index, node in enumerate(outputs):
+            self._copies[node] = self.graph.call_function(operator.getitem, (call, index))
+
+
+def _same_shape(a: fx.Node, b: fx.Node) -> bool:
+    return bool(statically_known_true(sym_eq(tuple(a.meta["val"].shape), tuple(b.meta["val"].shape))))

@@ -1,0 +1,153 @@
+"""Dropout, regions, views and reports, on small functions."""
+
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import norn
+import pytest
+import torch
+import torch.nn.functional as F
+from support import first_seed, left, masks_of, taken
+from torch.utils.checkpoint import checkpoint
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend="norn", fullgraph=True, **options)
+
+
+def test_dropout_keeps_the_right_share_and_saves_only_its_seed(device):
+    function = compiled(lambda x: (F.dropout(x, 0.25), F.dropout(x, 0.25)))
+    x = torch.ones(400, 500, device=device, requires_grad=True)
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        a, b = function(x)
+    assert [(t.dtype, t.shape) for t in saved] == [(torch.int64, ())]
+    assert torch.equal(a.unique().cpu(), torch.tensor([0, 1 / 0.75]))
+    assert (a != 0).float().mean().item() == pytest.approx(0.75, abs=0.005)
+    assert (a * b != 0).float().mean().item() == pytest.approx(0.75**2, abs=0.005)
+    (a + b).sum().backward()
+    assert torch.equal(x.grad, a + b)
+    assert not torch.equal(function(x)[0], a)
+
+
+def test_dropout_without_gradients_and_at_its_ends(device):
+    def function(x):
+        return F.dropout(x.t(), 0.5), *torch.native_dropout(x, 1.0, True), *torch.native_dropout(x, 0.0, True)
+
+    x = torch.randn(5, 7, device=device)
+    torch.manual_seed(3)
+    half, nothing, none_kept, everything, all_kept = compiled(function)(x)
+    with masks_of(first_seed(3, device)):
+        assert torch.equal(half, F.dropout(x.t(), 0.5))
+    assert not nothing.any() and not none_kept.any() and torch.equal(everything, x) and all_kept.all()
+
+
+@pytest.mark.parametrize("inside", [True, False], ids=["inside the graph", "around the graph"])
+def test_checkpoint_gives_the_gradient_of_the_masks_drawn(inside, device):
+    def block(x):
+        return F.dropout(F.gelu(F.dropout(x @ x, 0.3)), 0.3).sin()
+
+    x = torch.randn(6, 6, device=device, requires_grad=True)
+    with masks_of(first_seed(5, device)):
+        expected = torch.autograd.grad(block(x).sum(), x)
+    inner = block if inside else compiled(block)
+
+    def outer(x):
+        return checkpoint(inner, x, use_reentrant=False)
+
+    torch.manual_seed(5)
+    y = (compiled(outer) if inside else outer)(x)
+    torch.manual_seed(6)
+    torch.testing.assert_close(torch.autograd.grad(y.sum(), x), expected)
+
+
+def test_regions_grow_until_a_matrix_product_would_close_a_cycle():
+    def function(x, w):
+        a = x.exp()
+        return (a @ w + a).tanh(), a.sum(0), (w @ w).sin()
+
+    x, w = torch.randn(4, 8), torch.randn(8, 8)
+    torch.testing.assert_close(compiled(function)(x, w), function(x, w))
+    (report,) = norn.reports
+    assert [fusion.operations for fusion in report.fusions] == [
+        ("aten.exp", "aten.sum"),
+        ("aten.add", "aten.tanh", "aten.sin"),
+    ]
+    assert "2 x aten.mm: matrix products stay with PyTorch" in str(report)
+
+
+def test_views_stay_views_and_results_keep_their_strides(device):
+    def function(x, w):
+        y = x.permute(2, 0, 1).exp()
+        return y[1:].transpose(0, 2), y, y[0].t() @ w.t(), x[1]
+
+    x, w = torch.randn(3, 4, 5, device=device), torch.randn(6, 3, device=device)
+    got, expected = compiled(function)(x, w), function(x, w)
+    torch.testing.assert_close(got, expected, check_stride=True)
+    assert got[0].untyped_storage().data_ptr() == got[1].untyped_storage().data_ptr()
+    assert got[3].data_ptr() == x[1].data_ptr()
+    (fusion,) = norn.reports[0].fusions
+    assert len(fusion.program.outputs) == 1
+
+
+def test_equal_results_do_not_share_memory():
+    x = torch.randn(3)
+    results = compiled(lambda x: (x.clone(), x.clone(), x + 0, x * 1))(x)
+    assert all(torch.equal(result, x) for result in results)
+    assert len({tensor.data_ptr() for tensor in (x, *results)}) == 5
+
+
+def test_says_what_it_left_and_why():
+    def function(x, z):
+        return x.sort().values + torch.rand(4), z * 2, x[x > 0] * 2
+
+    x, z = torch.randn(4), torch.randn(4, dtype=torch.complex64)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        torch.manual_seed(1)
+        got = compiled(function)(x, z)
+    torch.manual_seed(1)
+    torch.testing.assert_close(got, function(x, z))
+    assert {(item.operation, item.reason) for item in norn.reports[0].left} >= {
+        ("aten.sort", "Norn has no rule for it"),
+        ("aten.rand", "it draws from PyTorch's generator"),
+        ("aten.mul", "Norn has no torch.complex64"),
+        ("aten.mul", "a size is not known when the graph starts"),
+    }
+    with pytest.raises(Exception, match="takes no mode or options"):
+        compiled(torch.sin, mode="max-autotune")(x)
+
+
+def test_sizes_and_numbers_stay_dynamic(device):
+    def function(x, gain, count):
+        return torch.cat([x, x * gain]).softmax(0)[1:].flatten() / x.shape[1] + count
+
+    dynamic = compiled(function, dynamic=True)
+    for rows, columns, gain, count in [(3, 5, 0.5, 7), (4, 9, 2.5, 11), (2, 2, -1.5, 3)]:
+        x = torch.randn(rows, columns, device=device)
+        torch.testing.assert_close(dynamic(x, gain, count), function(x, gain, count))
+    assert len(norn.reports) == 1 and not left()
+
+
+def test_trains_with_mutation_autocast_and_an_optimiser(device):
+    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.BatchNorm1d(8), torch.nn.ReLU(inplace=True))
+    model = model.append(torch.nn.RMSNorm(8)).to(device)
+    twin, x = copy.deepcopy(model), torch.randn(16, 8, device=device)
+    for own, wrap in ((model, lambda f: torch.compile(f, backend="norn")), (twin, lambda f: f)):
+        optimiser = torch.optim.SGD(own.parameters(), lr=0.1, momentum=0.9, foreach=False)
+        forward, update = wrap(own), wrap(optimiser.step)
+        for _ in range(2):
+            optimiser.zero_grad()
+            with torch.autocast(device, torch.bfloat16):
+                y = forward(x)
+            y.float().sin().mean().backward()
+            update()
+    torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=0.02, atol=2e-3)
+    assert "aten.relu" in taken()
+
+
+def test_many_threads_call_one_graph():
+    function = compiled(lambda x: (x - x.mean(0)).softmax(1))
+    inputs = [torch.randn(300, 700) for _ in range(8)]
+    expected = [function(x) for x in inputs]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(map(torch.equal, pool.map(function, inputs * 4), expected * 4))
