@@ -144,7 +144,7 @@ class CountingAllocator : public Allocator {
 
 TEST_P(BackEnd, TensorMemoryComesFromTheAllocatorAndGoesBack) {
   const Program tested =
-      program("dim N\ninput x: f32[N]\ny = segment_boundary(dropout(x, 0)) + 1\nz = x * 2\noutput y, z");
+      program("dim N\ninput x: f32[N]\ny = segment_boundary(x - 1) + 2\nz = dropout(x, 0.5)\noutput y, z");
   const Buffer x(Array(f32, {100}, {3}), memory());
   CountingAllocator allocator;
   Generator generator;

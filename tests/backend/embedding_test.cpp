@@ -12,14 +12,27 @@
 #include <xmmintrin.h>
 #endif
 
-namespace norn::test {
 namespace {
+thread_local std::int64_t heap_allocations = 0;
+}  // namespace
 
+// A sanitizer brings its own operators.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kSanitized = true;
 #else
 constexpr bool kSanitized = false;
+
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  ++heap_allocations;
+  if (void* const memory = std::malloc(bytes)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 #endif
+
+namespace norn::test {
+namespace {
 
 /// Whether x * factor + a draw equals the interpreter's.
 bool runs_right(Device device, int factor, int size = 100, const CompileOptions& options = {},
@@ -79,6 +92,28 @@ TEST(Threads, TheHostsPoolRunsLargeWorkAndNotSmall) {
   EXPECT_SAME(run(tested, Call{{1 << 20}}, {.threads = 1})[0],
               run(tested, Call{{1 << 20}}, {.threads = 4, .thread_pool = &pool})[0]);
   EXPECT_GT(pool.tasks, 1);
+}
+
+TEST(Guest, AWarmCallLeavesTheHeapAlone) {
+  if (kSanitized) GTEST_SKIP() << "a sanitizer's allocations are not counted";
+  const Buffer x(Array(f32, {1 << 18}), Device::cpu()), y(Array(f32, {1 << 18}), Device::cpu());
+  const Tensor workspace(u8, {1 << 21});
+  Generator generator;
+  for (const std::string& text :
+       {workload("tiny"), replaced(workload("tiny"), "a + b", "softmax(a) + flip(softmax(b), 0)")}) {
+    const Program tested = build(text, Device::cpu());
+    const auto allocations_at = [&](int size) {
+      const std::int64_t before = heap_allocations;
+      const TensorView in(x.view().data, f32, {size}), out(y.view().data, f32, {size});
+      tested.run_into({in, in}, {out},
+                      {.generator = &generator, .workspace = workspace.data(), .workspace_bytes = 1 << 21});
+      return heap_allocations - before;
+    };
+    EXPECT_GT(allocations_at(300), 0);
+    allocations_at(1 << 17);
+    for (const int size : {300, 301, 400, 1 << 17, 150000})
+      EXPECT_EQ(allocations_at(size), 0) << size << " in\n" << text;
+  }
 }
 
 TEST_P(BackEnd, TheChildOfAForkWorksOrIsTold) {

@@ -129,9 +129,9 @@ TEST_P(BackEnd, GivesWhatPyTorchPrintsOnAnH100) {
 // Users store seeds, so these hashes hold for every release.
 TEST_P(BackEnd, KeepsTheBitsOfTheInexactDraws) {
   const std::map<std::string, std::vector<std::uint64_t>> pinned{
-      {"philox_key(42, 8)", {}},
-      {"threefry_key(42)", {}},
-      {"torch_cuda_key(42, 8, 2048)", {}},
+      {"philox_key(42, 8)", {0x9a62fd920610186b, 0x2251cdba31f77af2, 0xc785f01e2fa2d106, 0xdfc39781c916b613}},
+      {"threefry_key(42)", {0xaa8cbbc4852f6480, 0xe5d3b430611185eb, 0xd5da99d91d806728, 0xd0d22c41139eac39}},
+      {"torch_cuda_key(42, 8, 2048)", {0xd6039761d8ed51d8}},
   };
   for (const auto& [key, hashes] : pinned) {
     const Strings draws = key.starts_with("torch")

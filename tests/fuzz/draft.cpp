@@ -60,7 +60,10 @@ Draft::Draft(std::uint64_t seed, Random& random, const std::function<void(const 
     trial.calls.push_back({number, dims});
   }
   for (const auto& entry : trial.calls[0].dims) add("dim " + entry.first);
-  if (base.size() > 1 && random.percent(8)) base[base.size() - 2] = base.back();
+  const auto is_short = [&](const Case::Sizing& call) { return call.dims.at(base.back()) <= 17; };
+  if (base.size() > 1 && !std::isdigit(base.back()[0]) && std::ranges::all_of(trial.calls, is_short) &&
+      random.percent(15))
+    base[base.size() - 2] = base.back();
 }
 
 std::vector<Term> Draft::probe(const std::vector<std::string>& names) const {

@@ -39,18 +39,12 @@ std::vector<Configuration> configurations(const Case& trial, Devices devices) {
   return all;
 }
 
-/// Absent when the interpreter, which alone gets 0 for `threads`, refuses the call.
-std::optional<Results> run(const Program& program, const Call& call, std::uint64_t seed, int threads) {
+Results run(const Program& program, const Call& call, std::uint64_t seed, int threads) {
   Random random(seed, "generator");
   const std::uint64_t offset = random.pick<std::uint64_t>({0, 4, 0x3fffffffc, -std::uint64_t{4}, random.next() << 2});
   Generator generator(random.next(), offset);
-  std::optional<Results> results;
-  try {
-    results = execute(program, call, {.generator = &generator, .threads = threads}, random.percent(30));
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::argument || threads > 0) throw;
-  }
-  if (generator.offset() != offset + (results ? 4 * program.signature().positions : 0)) {
+  Results results = execute(program, call, {.generator = &generator, .threads = threads}, random.percent(30));
+  if (generator.offset() != offset + 4 * program.signature().positions) {
     throw std::runtime_error(fmt::format("the generator went from {} to {}", offset, generator.offset()));
   }
   return results;
@@ -74,6 +68,7 @@ struct Expectation {
   Results results;
 };
 
+/// Absent when the sizes or the scalars break a requirement.
 std::optional<Expectation> interpret(const Program& reference, const Case& trial, const Case::Sizing& sizing) {
   // The first call is row-major more often, since that is what the fast paths are for.
   Random random(trial.seed, fmt::format("call {}", sizing.number));
@@ -81,15 +76,17 @@ std::optional<Expectation> interpret(const Program& reference, const Case& trial
   Expectation expected{.seed = random.next()};
   try {
     expected.call = random_call(reference, sizing.dims, expected.seed, {layouts, !trial.plain_values});
+    std::vector<Argument> arguments = placeholders(reference, sizing.dims);
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      arguments[i] = expected.call.operands[i].number.value_or(arguments[i]);
+    reference.output_shapes(arguments);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::argument) throw;
     return {};
   }
   Call plain{expected.call.operands};
   for (Operand& operand : plain.operands) operand.layout = {};
-  const std::optional<Results> results = run(reference, plain, expected.seed, 0);
-  if (!results) return {};
-  expected.results = *results;
+  expected.results = run(reference, plain, expected.seed, 1);
   return expected;
 }
 
@@ -126,7 +123,7 @@ std::string examine(const Case& trial, Devices devices, const std::string& only,
         for (const int threads : configuration.threads) {
           context = fmt::format("\n  in call {} with {} threads{}", trial.calls[i].number, threads,
                                 describe(program.signature(), expected->call));
-          const Results results = run(program, expected->call, expected->seed, threads).value();
+          const Results results = run(program, expected->call, expected->seed, threads);
           const std::string found = difference(program.signature(), expected->results, results);
           if (!found.empty()) return found + context;
         }
