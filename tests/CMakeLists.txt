@@ -30,6 +30,7 @@ norn_test(text norn_text)
 norn_test(passes norn_text norn_passes norn_reference)
 norn_test(planner norn_text norn_passes norn_planner)
 norn_test(segmenter norn_text norn_passes norn_planner norn_segmenter)
+norn_test(exec norn_exec)
 
 if(NORN_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda_sim/CMakeLists.txt)
   add_subdirectory(cuda_sim)
@@ -80,3 +81,6 @@ foreach(shard RANGE 4)
 endforeach()
 
 norn_test(capi norn Threads::Threads)
+add_subdirectory(package)
+
+add_subdirectory(docs)

@@ -2,7 +2,6 @@
 #include "segmenter/anchors.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "segmenter/index_map.h"
@@ -17,15 +16,37 @@ using ir::OpClass;
 // Recomputing is preferred to storing up to these costs.
 constexpr int kCheapWithoutMemory = 400;
 constexpr int kCheapUnderBroadcast = 12;
-constexpr int kMostContexts = 8;
+constexpr int kCheapUnderViews = 12;
+constexpr int kMostContexts = 8, kMostViewsOfOneValue = 4;
+// Each reshape that regroups axes can multiply the size of an index expression by the rank.
+constexpr int kMostRegroupings = 4;
+// A reduction brings its own loops, partial results and scratch memory.
+constexpr int kReductionCost = 64;
 
 bool runs_outside_kernels(Op op) { return op == Op::custom || op == Op::result || op == Op::device_copy; }
 bool moves_no_data(Op op) { return is(op, OpClass::view) || op == Op::boundary; }
+
+bool regroups_axes(const ir::Graph& graph, const ir::Node& node) {
+  if (node.op != Op::reshape) return false;
+  sym::Shape from = graph[node.operands[0]].shape, to = node.shape;
+  std::erase(from, sym::Expr(1));
+  std::erase(to, sym::Expr(1));
+  return from != to;
+}
+
+// Whether a gather takes one element from each line of its operand, as a loss takes the target's.
+bool picks_one(const ir::Graph& graph, const ir::Node& node) {
+  if (node.op != Op::gather) return false;
+  sym::Shape lines = graph[node.operands[0]].shape;
+  lines[node.axes[0]] = 1;
+  return lines == node.shape;
+}
 
 // Each tensor operand after the first may bring a pointer and strides with it, and each view its own sizes.
 int budget_cost(const ir::Graph& graph, const ir::Node& node) {
   const int rank = static_cast<int>(node.shape.size());
   int cost = std::max(4, info(node.op).cost) + (is(node.op, OpClass::view) ? 4 * rank : 0);
+  if (is(node.op, OpClass::reduction)) cost += kReductionCost;
   for (int i = 1; i < node.operands.size(); ++i) {
     const ir::Node& operand = graph[node.operands[i]];
     if (operand.op != Op::constant) cost += 6 + 4 * static_cast<int>(operand.shape.size());
@@ -37,7 +58,9 @@ int budget_cost(const ir::Graph& graph, const ir::Node& node) {
 struct Context {
   NodeId anchor = 0;
   int path = 0;
-  bool repeats = false;
+  int regroupings = 0;
+  // Whether it needs each element many times, or only a few of the elements.
+  bool repeats = false, sparse = false;
   bool operator==(const Context&) const = default;
 };
 
@@ -74,48 +97,72 @@ class Chooser {
     }
   }
 
-  // From readers to producers: anchors what would else be computed too often, or make its reader too large.
-  void mark_shared() {
-    std::vector<int> weight(graph_.size());
-    std::vector<bool> loads(graph_.size());
+  // What it takes to compute a node from the anchors and inputs.
+  struct Weight {
+    int cost = 0;
+    bool loads = false;
+    bool is_cheap_anywhere() const { return !loads && cost <= kCheapWithoutMemory; }
+  };
+
+  std::vector<Weight> weigh() const {
+    std::vector<Weight> weights(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const ir::Node& node = graph_[id];
+      Weight& weight = weights[id];
       if (anchored_[id] || is_leaf(id)) {
-        loads[id] = node.op != Op::iota && !node.shape.empty();
+        weight.loads = node.op != Op::iota && !node.shape.empty();
         continue;
       }
-      weight[id] = moves_no_data(node.op) ? 0 : info(node.op).cost;
+      weight.cost = moves_no_data(node.op) ? 0 : info(node.op).cost;
       for (NodeId operand : node.operands) {
-        weight[id] = std::min(weight[id] + weight[operand], kBudget);
-        loads[id] = loads[id] || loads[operand];
+        weight.cost = std::min(weight.cost + weights[operand].cost, kBudget);
+        weight.loads = weight.loads || weights[operand].loads;
       }
+      // What is dear under a broadcast will be an anchor.
+      if (node.op == Op::broadcast && weight.loads && weight.cost > kCheapUnderBroadcast) weight.cost = 0;
     }
+    return weights;
+  }
 
+  // Whether computing a node in each of the ways that reach it would cost too much, or make a reader too large.
+  bool needs_anchor(const ir::Node& node, Weight weight, const std::vector<Context>& reached) const {
+    if (reached.size() > kMostContexts) return true;
+    const bool cheap = moves_no_data(node.op) || node.op == Op::cast || weight.is_cheap_anywhere();
+    for (const Context& context : reached) {
+      if (cost_[context.anchor] + budget_cost(graph_, node) > kBudget) return true;
+      if (context.regroupings == kMostRegroupings && regroups_axes(graph_, node)) return true;
+      if (!cheap && context.repeats && weight.cost > kCheapUnderBroadcast) return true;
+    }
+    const auto dense = std::ranges::count(reached, false, &Context::sparse);
+    if (cheap || dense <= 1) return false;
+    // An anchor that one reader sees through several views cannot share that reader's kernel.
+    const bool one_reader = std::ranges::count(reached, reached[0].anchor, &Context::anchor) == reached.size();
+    return !one_reader || dense > kMostViewsOfOneValue || weight.cost > kCheapUnderViews;
+  }
+
+  // From readers to producers, so that all the ways to a node are known when it is decided.
+  void mark_shared() {
+    const std::vector<Weight> weights = weigh();
     std::vector<std::vector<Context>> contexts(graph_.size());
     int paths = 0;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       if (is_leaf(id)) continue;
       const ir::Node& node = graph_[id];
       std::vector<Context> reached = std::move(contexts[id]);
-      const int cost = budget_cost(graph_, node);
-      const bool cheap =
-          moves_no_data(node.op) || node.op == Op::cast || (!loads[id] && weight[id] <= kCheapWithoutMemory);
-      const auto too_dear = [&](const Context& context) {
-        return cost_[context.anchor] + cost > kBudget ||
-               (!cheap && context.repeats && weight[id] > kCheapUnderBroadcast);
-      };
-      if (reached.size() > (cheap ? kMostContexts : 1) || std::ranges::any_of(reached, too_dear)) anchored_[id] = true;
+      if (needs_anchor(node, weights[id], reached)) anchored_[id] = true;
       if (anchored_[id]) reached = {{id}};
 
       for (Context context : reached) {
-        cost_[context.anchor] += cost;
+        cost_[context.anchor] += budget_cost(graph_, node);
         if (is(node.op, OpClass::view)) context.path = ++paths;
+        context.regroupings += regroups_axes(graph_, node);
         for (int i = 0; i < node.operands.size(); ++i) {
           const NodeId operand = node.operands[i];
           if (is_leaf(operand) || anchored_[operand]) continue;
           Context next = context;
-          next.repeats = context.repeats || node.op == Op::broadcast || (node.op == Op::gather && i == 0) ||
-                         (graph_[operand].shape.empty() && !node.shape.empty());
+          if (node.op == Op::gather && i == 0) (picks_one(graph_, node) ? next.sparse : next.repeats) = true;
+          if (node.op == Op::broadcast || (graph_[operand].shape.empty() && !node.shape.empty())) next.repeats = true;
+          if (next.repeats) next.sparse = false;
           if (std::ranges::count(contexts[operand], next) == 0) contexts[operand].push_back(next);
         }
       }
@@ -130,10 +177,12 @@ class Chooser {
     auto operator<=>(const Access&) const = default;
   };
 
-  Access operand_access(const ir::Node& node, int operand, const Access& access, const sym::Bounds& bounds) const {
+  Access operand_access(NodeId id, int operand, const Access& access, sym::Bounds& bounds) const {
+    const ir::Node& node = graph_[id];
     if (node.op == Op::boundary) return {Access::Kind::behind_boundary};
     if (access.kind >= Access::Kind::unknown) return access;
-    if (node.op == Op::gather && operand == 0) return {Access::Kind::unknown};
+    const bool gathered = node.op == Op::gather && operand == 0;
+    if (gathered && !picks_one(graph_, node)) return {Access::Kind::unknown};
     sym::Index index = access.index;
     if (access.kind == Access::Kind::same_position) {
       if (node.op == Op::reshape || is(node.op, OpClass::reduction)) return access;
@@ -143,7 +192,14 @@ class Chooser {
       index = sym::reshape_index({sym::Expr::symbol(kLoopPosition)}, {sym::product(node.shape)}, node.shape, bounds);
     }
     if (sym::product(node.shape) == 0) return {Access::Kind::unknown};
-    return {Access::Kind::indexed, operand_index(graph_, node, operand, index, bounds)};
+    index = operand_index(graph_, node, operand, index, bounds);
+    if (gathered) {
+      if (sym::product(graph_[node.operands[0]].shape) == 0) return {Access::Kind::unknown};
+      // A symbol that equals no position of a loop. A broadcast on the way may drop it again.
+      bounds.add_unbounded(kLoopPosition + 1 + id);
+      index[node.axes[0]] = sym::Expr::symbol(kLoopPosition + 1 + id);
+    }
+    return {Access::Kind::indexed, std::move(index)};
   }
 
   Anchor describe(NodeId root) const {
@@ -169,7 +225,7 @@ class Chooser {
       for (int i = 0; i < node.operands.size(); ++i) {
         if (host_scalar_[node.operands[i]]) continue;
         std::pair next{node.operands[i], runs_outside_kernels(node.op) ? Access{Access::Kind::unknown}
-                                                                       : operand_access(node, i, access, bounds)};
+                                                                       : operand_access(id, i, access, bounds)};
         if (seen.insert(next).second) pending.push_back(std::move(next));
       }
     }

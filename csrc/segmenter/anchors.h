@@ -15,7 +15,7 @@ inline constexpr sym::Symbol kLoopPosition = 1 << 29;
 struct Read {
   /// An input or an anchor.
   ir::NodeId source = 0;
-  /// The row-major position that is read. Absent behind a boundary or a gather.
+  /// The row-major position that is read. Absent behind a boundary, and behind most gathers.
   std::optional<sym::Expr> position;
   bool behind_boundary = false;
   bool operator==(const Read&) const = default;

@@ -134,13 +134,16 @@ class Merger {
     }
   }
 
-  // Producers with their readers, the largest first; then the readers of one tensor with each other.
+  // Producers with their readers, the largest first; then the readers of one tensor with its update and each other.
   std::vector<std::pair<int, int>> candidates() const {
     std::vector<std::pair<int, int>> pairs;
     for (const Edge& edge : edges_) {
       if (edge.kind == Kind::data) pairs.emplace_back(edge.from, edge.to);
     }
     std::ranges::stable_sort(pairs, std::greater{}, [&](auto pair) { return nominal_bytes(node(pair.first)); });
+    for (const Edge& edge : edges_) {
+      if (edge.kind == Kind::overwrite) pairs.emplace_back(edge.from, edge.to);
+    }
     std::map<NodeId, std::vector<int>> readers;
     for (int a = 0; a < anchors_.size(); ++a) {
       std::vector<NodeId> sources = anchors_[a].draws;

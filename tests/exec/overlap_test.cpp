@@ -1,0 +1,90 @@
+// The test for overlap, against a list of every byte.
+#include "exec/overlap.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <vector>
+
+namespace norn::exec {
+namespace {
+
+alignas(8) char memory[1 << 13];
+char* const kMiddle = memory + sizeof(memory) / 2;
+
+TensorView random_view(std::mt19937& random) {
+  const auto between = [&](int low, int high) { return low + static_cast<std::int64_t>(random() % (high - low + 1)); };
+  TensorView view;
+  view.dtype = std::array{u8, f16, f32, f64}[random() % 4];
+  view.data = kMiddle + between(-12, 12) * static_cast<std::int64_t>(size_of(view.dtype));
+  view.rank = static_cast<int>(between(0, 4));
+  for (int axis = 0; axis < view.rank; ++axis) {
+    view.sizes[axis] = between(1, 4);
+    view.strides[axis] = between(-20, 20);
+  }
+  return view;
+}
+
+std::multiset<std::uintptr_t> bytes_of(const TensorView& view) {
+  std::multiset<std::uintptr_t> bytes;
+  for (std::int64_t i = 0; i < view.element_count(); ++i) {
+    std::int64_t offset = 0, rest = i;
+    for (int axis = 0; axis < view.rank; rest /= view.sizes[axis++])
+      offset += rest % view.sizes[axis] * view.strides[axis];
+    for (std::size_t byte = 0; byte < size_of(view.dtype); ++byte) {
+      bytes.insert(reinterpret_cast<std::uintptr_t>(view.data) + offset * size_of(view.dtype) + byte);
+    }
+  }
+  return bytes;
+}
+
+TEST(Overlap, EqualsBruteForce) {
+  std::mt19937 random(1);
+  int shared = 0, interleaved = 0, repeating = 0;
+  for (int i = 0; i < 5000; ++i) {
+    const TensorView a = random_view(random), b = random_view(random);
+    const auto in_a = bytes_of(a), in_b = bytes_of(b);
+    const bool meets = std::ranges::any_of(in_a, [&](std::uintptr_t byte) { return in_b.contains(byte); });
+    const bool repeats = std::ranges::adjacent_find(in_a) != in_a.end();
+    ASSERT_EQ(overlap(a, b), meets) << i;
+    ASSERT_EQ(overlaps_itself(a), repeats) << i;
+    ASSERT_EQ(footprint(a, "a").begin, *in_a.begin()) << i;
+    ASSERT_EQ(footprint(a, "a").end, *in_a.rbegin() + 1) << i;
+    shared += meets;
+    interleaved += !meets && footprint(a, "a").meets(footprint(b, "b"));
+    repeating += repeats;
+  }
+  EXPECT_GT(std::min({shared, interleaved, repeating}), 300);
+}
+
+TEST(Overlap, LargeInterleavedTensorsAreDecidedExactly) {
+  constexpr std::int64_t kRows = 1 << 24, kWidth = 100;
+  const auto third = [&](std::int64_t first) {
+    return TensorView(kMiddle + 4 * first, f32, {8, kRows, kWidth}, {3 * kWidth * kRows, 3 * kWidth, 1}, {});
+  };
+  EXPECT_FALSE(overlap(third(0), third(kWidth)));
+  EXPECT_FALSE(overlap(third(2 * kWidth), third(0)));
+  EXPECT_TRUE(overlap(third(0), third(kWidth - 1)));
+  EXPECT_TRUE(overlap(third(0), third(2 * kWidth + 1)));
+  EXPECT_FALSE(overlaps_itself(third(0)));
+  const auto alternate = [&](std::int64_t first) { return TensorView(kMiddle + 4 * first, f32, {kRows}, {2}, {}); };
+  EXPECT_FALSE(overlap(alternate(0), alternate(1)));
+  EXPECT_TRUE(overlap(alternate(0), alternate(2)));
+}
+
+TEST(Overlap, AnEmptyTensorMeetsNothingAndAnImpossibleOneIsRefused) {
+  TensorView view(kMiddle, f32, {4, 4});
+  const Footprint whole = footprint(view, "x");
+  view.sizes[1] = 0;
+  EXPECT_FALSE(footprint(view, "x").meets(whole));
+  view.sizes[1] = -1;
+  EXPECT_THROW(footprint(view, "x"), Error);
+  view.sizes[1] = 4;
+  view.strides[0] = std::numeric_limits<std::int64_t>::min();
+  EXPECT_THROW(footprint(view, "x"), Error);
+}
+
+}  // namespace
+}  // namespace norn::exec
