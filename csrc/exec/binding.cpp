@@ -17,6 +17,9 @@ using ir::Op;
 using Kind = Signature::Entry::Kind;
 constexpr Error::Kind kArgument = Error::Kind::argument;
 
+// The interpreter works on the CPU's memory.
+Device memory_of(const ir::Node& node) { return is_cuda(node.place.device()) ? node.place.device() : Device::cpu(); }
+
 sym::Binder make_binder(const ir::Graph& declared, const sym::Solver& dims) {
   std::vector<sym::Binder::Input> inputs;
   for (const ir::Parameter& parameter : declared.parameters) {
@@ -139,7 +142,7 @@ void Binding::describe(const ir::Graph& declared) {
   const auto entry = [&](const std::string& name, NodeId id, const ir::Shape& shape) {
     const ir::Node& node = graph[id];
     Signature::Entry result{
-        name, node.op == Op::scalar ? Kind::scalar : Kind::tensor, node.dtype, {}, node.place.device()};
+        name, node.op == Op::scalar ? Kind::scalar : Kind::tensor, node.dtype, {}, memory_of(node)};
     for (const sym::Expr& size : shape) result.shape.push_back(graph.dims.to_string(size));
     return result;
   };
@@ -290,7 +293,7 @@ TensorView Binding::view(NodeId node, const Frame& frame, bool unbound) const {
   std::array<std::int64_t, kMaxRank> sizes{};
   std::ranges::transform(size_slots, sizes.begin(), [&](int slot) { return frame.slots[slot]; });
   TensorView result(unbound ? nullptr : reinterpret_cast<void*>(frame.slots[tensor.address]), plan_.graph[node].dtype,
-                    {sizes.data(), size_slots.size()}, plan_.graph[node].place.device());
+                    {sizes.data(), size_slots.size()}, memory_of(plan_.graph[node]));
   if (!unbound && tensor.layout && frame.slots[*tensor.layout] != kernel::kRowMajor) {
     for (int axis = 0; axis < result.rank; ++axis) result.strides[axis] = frame.slots[tensor.stride(axis)];
   }

@@ -283,7 +283,9 @@ void Call::run_custom(int segment) {
   const ir::Node& node = graph[members[0].node];
   const ir::Custom& custom = graph.customs[node.value];
   const cuda::Queue& queue = memory_.sites[program_.steps[segment].device].queue;
-  std::vector<TensorView> inputs, outputs(members.size() - 1);
+  std::vector<TensorView>&inputs = memory_.custom_inputs, &outputs = memory_.custom_outputs;
+  inputs.clear();
+  outputs.resize(members.size() - 1);
   for (ir::NodeId operand : node.operands) inputs.push_back(program_.binding.view(operand, frame()));
   for (const segmenter::Member& member : std::span(members).subspan(1))
     outputs.at(graph[member.node].value) = program_.binding.view(member.node, frame());
@@ -297,7 +299,8 @@ void Call::run_custom(int segment) {
       fail(Error::Kind::callback, "custom operation '{}' failed", custom.name);
     }
   };
-  timed(segment, true, queue, [&] { is_cuda(queue.device) ? cuda::driver().in_context(queue, call) : call(); });
+  timed(segment, true, queue,
+        [&] { is_cuda(queue.device) ? cuda::driver().in_context(queue, std::cref(call)) : call(); });
 }
 
 void Call::run_transfer(int segment) {

@@ -42,6 +42,7 @@ class Call {
     Frame frame;
     std::vector<Site> sites;
     std::vector<Kernel*> kernels;
+    std::vector<TensorView> custom_inputs, custom_outputs;
   };
   static Memory& take_memory();
 

@@ -209,6 +209,12 @@ void Builder::when(Value condition, const std::function<void()>& body, const std
   effect(std::move(branch));
 }
 
+void Builder::scope(const std::function<void()>& body) {
+  open(false);
+  body();
+  for (int id : close()) blocks_.back().instructions.push_back(id);
+}
+
 Value Builder::either(Value condition, const std::function<Value()>& first, const std::function<Value()>& second) {
   if (const auto known = condition.constant()) return *known ? first() : second();
   std::optional<Variable> result;
@@ -241,6 +247,20 @@ Value shuffle(const std::vector<Value>& sources, std::vector<int> picks) {
   for (Value source : sources) x.operands.push_back(source.id);
   x.list = std::move(picks);
   return sources[0].builder->pure(std::move(x));
+}
+
+// Each round swaps one bit of the line's number with the same bit of the lane's.
+std::vector<Value> transpose(std::vector<Value> lines) {
+  const int side = static_cast<int>(lines.size());
+  for (int flip = 1; flip < side; flip *= 2) {
+    const std::vector<Value> before = lines;
+    for (int i = 0; i < side; ++i) {
+      std::vector<int> picks(side);
+      for (int lane = 0; lane < side; ++lane) picks[lane] = (lane & flip ? side : 0) + ((lane & ~flip) | (i & flip));
+      lines[i] = shuffle({before[i & ~flip], before[i | flip]}, picks);
+    }
+  }
+  return lines;
 }
 
 Value unary(Op op, Value x) { return x.builder->arithmetic(op, x.dtype(), {x}); }

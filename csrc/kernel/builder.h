@@ -37,6 +37,7 @@ class Builder {
   Function finish();
 
   const Instruction& operator[](int id) const { return function_.instructions[id]; }
+  const Memory& memory(int number) const { return function_.memories[number]; }
   /// Adds an instruction that depends on its operands alone.
   Value pure(Instruction instruction);
   /// Adds an instruction here and now.
@@ -57,6 +58,8 @@ class Builder {
 
   void loop(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body, bool unroll = false);
   void when(Value condition, const std::function<void()>& body, const std::function<void()>& otherwise = {});
+  /// Writes `body` as a block of its own, whose values end with it.
+  void scope(const std::function<void()>& body);
   /// `condition ? first() : second()`, as a branch.
   Value either(Value condition, const std::function<Value()>& first, const std::function<Value()>& second);
 
@@ -99,6 +102,8 @@ class Variable {
 Value broadcast(Value x, int lanes);
 /// The lanes `picks` of all of `sources`, laid end to end.
 Value shuffle(const std::vector<Value>& sources, std::vector<int> picks);
+/// The columns of the square whose rows are `lines`.
+std::vector<Value> transpose(std::vector<Value> lines);
 Value unary(ir::Op op, Value x);
 Value binary(ir::Op op, Value a, Value b);
 Value select(Value condition, Value a, Value b);

@@ -12,7 +12,15 @@ using Space = Memory::Space;
 
 constexpr int kPointwiseItem = 4096;
 constexpr int kColumnTile = 1024;
-constexpr int kTileSide = 8, kTileBlock = 128;
+int tune(const char* n, int d) {
+  const char* v = getenv(n);
+  return v ? atoi(v) : d;
+}
+constexpr int kTileSide = 8;
+constexpr int kBlockHeight = 64, kBlockWidth = 256;
+// Short rows go through each pass this many at a time, and long ones would push each other out of the cache.
+constexpr int kRowsTogether = 8;
+const int kLongestPrefetch = tune("LP", 8192);
 constexpr int kFewColumns = 8, kShortRow = 64;
 constexpr std::int64_t kRowCacheBytes = 896 << 10, kColumnStackBytes = 768 << 10;
 // An item sums up to 2^kLongestRun chunks of rows, and a tree of any size has fewer than kAnyDepth levels.
@@ -81,6 +89,16 @@ class CpuSchedule : public Schedule {
 
   Expr work() const { return rows_ * columns_ * cost(); }
 
+  // Asks for the memory of some passes, as it will be `distance` steps along `axis`.
+  void prefetch(Evaluator& e, std::span<const Pass> passes, Axis axis, std::int64_t distance) {
+    for (const Pass& pass : passes) {
+      for (int id : pass.new_loads) e.prefetch(elements_[id].node, elements_[id].position, axis, distance);
+      for (const Store& store : pass.stores) {
+        if (!store.in_place) e.prefetch(store.node, store.offset, axis, distance);
+      }
+    }
+  }
+
   void pointwise(const Pass& pass) override {
     const auto e = begin({pass});
     const Expr pieces = sym::ceil_div(columns_, kPointwiseItem);
@@ -97,20 +115,47 @@ class CpuSchedule : public Schedule {
     launch(*e, rows_ * pieces, work());
   }
 
+  // Transposed operands are turned, square by square, into a block that stays in the cache. Then its rows are swept.
   void tiled(const Pass& pass) override {
     const auto e = begin({pass});
-    const Expr down = sym::ceil_div(elements_.extents[kMiddle], kTileBlock);
-    const Expr across = sym::ceil_div(elements_.extents[kColumn], kTileBlock);
+    Builder& builder = e->builder;
+    const Expr down = sym::ceil_div(elements_.extents[kMiddle], kBlockHeight);
+    const Expr across = sym::ceil_div(elements_.extents[kColumn], kBlockWidth);
+    const int pitch = kBlockWidth + 16;
     for_items(*e, [&](Value item) {
       const auto [rest, x] = e->divide(item, across);
       const auto [row, y] = e->divide(rest, down);
       e->bind(kRow, row);
       e->prepare(pass.roots, bit(kRow));
-      const auto middles = span(*e, y, kTileBlock, elements_.extents[kMiddle]);
-      const auto columns = span(*e, x, kTileBlock, elements_.extents[kColumn]);
-      e->builder.loop(middles.first, middles.second, kTileSide, [&](Value middle) {
-        e->builder.loop(columns.first, columns.second, kTileSide,
-                        [&](Value column) { sweep_tile(*e, pass, middle, column, kTileSide); });
+      const auto middles = span(*e, y, kBlockHeight, elements_.extents[kMiddle]);
+      const auto columns = span(*e, x, kBlockWidth, elements_.extents[kColumn]);
+      const auto offset = [&](Value middle, Value column) {
+        return (middle - middles.first) * pitch + (column - columns.first);
+      };
+      std::vector<Kept> blocks;
+      for (int id : tiled_loads()) {
+        const Kept& block = blocks.emplace_back(*e, id, Space::scratch, std::int64_t{kBlockHeight} * pitch);
+        const Kept tile(*e, id, Space::local, kTileSide * kTileSide);
+        builder.loop(columns.first, columns.second, kTileSide, [&](Value column) {
+          builder.loop(middles.first, middles.second, kTileSide, [&](Value middle) {
+            builder.loop(column, lesser(column + kTileSide, columns.second), 1, [&](Value line) {
+              e->bind(kColumn, line);
+              e->spread(kMiddle, middle, kTileSide);
+              e->prefetch(elements_[id].node, elements_[id].position, kColumn, 2 * kTileSide);
+              tile.save((line - column) * kTileSide, kTileSide);
+            });
+            transpose_tile(*e, tile, kTileSide, block, offset(middle, column), pitch);
+          });
+        });
+      }
+      builder.loop(middles.first, middles.second, 1, [&](Value middle) {
+        e->bind(kMiddle, middle);
+        builder.loop(columns.first, columns.second, lanes(), [&](Value column) {
+          e->spread(kColumn, column, lanes());
+          for (const Kept& block : blocks) block.restore(offset(middle, column), lanes());
+          prefetch(*e, {&pass, 1}, kMiddle, 2);
+          sweep(*e, pass);
+        });
       });
     });
     launch(*e, rows_ * down * across, work());
@@ -254,16 +299,70 @@ class CpuSchedule : public Schedule {
     });
   }
 
+  // One row's chain of sums, roots and quotients would leave the processor idle, so several rows go through each pass
+  // together, and what depends on the row alone is computed with a lane for each.
+  void short_rows(const std::vector<Pass>& passes, const Sink& sink) {
+    const auto e = begin(passes);
+    RowCache cache(context_, passes);
+    cache.place(*e, Space::scratch, std::int64_t{kRowsTogether} * kShortRow);
+    const Pass* const busiest = &*std::ranges::max_element(passes, {}, &Pass::cost);
+    std::vector<Kept> results;
+    for_items(*e, [&](Value item) {
+      const auto rows = span(*e, item, kRowsTogether, rows_);
+      const auto each_row = [&](const std::vector<Kept>& known, const std::function<void(Value, Value)>& body) {
+        e->builder.loop(rows.first, rows.second, 1, [&](Value row) {
+          e->bind(kRow, row);
+          for (const Kept& kept : known) kept.restore(row - rows.first, 1);
+          body(row, row - rows.first);
+        });
+      };
+      for (int p = 0; p < passes.size(); ++p) {
+        const Pass& pass = passes[p];
+        std::vector<Kept> uniform;
+        e->builder.scope([&] {
+          e->spread(kRow, rows.first, kRowsTogether);
+          for (const Kept& kept : results) kept.restore(e->constant(0), kRowsTogether);
+          for (int id : e->frontier(pass.roots, bit(kRow))) {
+            if (elements_[id].varies == 0 || elements_[id].depth == 0) continue;
+            uniform.emplace_back(*e, id, Space::scratch, kRowsTogether).save(e->constant(0), kRowsTogether);
+          }
+        });
+        const std::size_t done = results.size();
+        for (int id : pass.row_reductions) results.emplace_back(*e, id, Space::scratch, kRowsTogether);
+        each_row(uniform, [&](Value, Value number) {
+          e->prepare(pass.roots, bit(kRow));
+          const auto states =
+              sweep_row(*e, pass, e->constant(0), e->index(columns_), [&](Value column, const Accumulate& add) {
+                if (&pass == busiest) prefetch(*e, passes, kRow, kRowsTogether);
+                cache.restore(p, number * kShortRow + column, lanes());
+                sweep(*e, pass, add);
+                cache.save(p, number * kShortRow + column, lanes());
+              });
+          for (int i = 0; i < states.size(); ++i)
+            results[done + i].store(number, reducer(*e, pass.row_reductions[i]).finish(states[i]));
+        });
+      }
+      each_row(results, [&](Value row, Value) { sink(*e, row, 1, {}); });
+    });
+    launch(*e, sym::ceil_div(rows_, kRowsTogether), work());
+  }
+
   Partials whole_rows(const std::vector<Pass>& passes, const Sink& sink) override {
+    const std::vector<int> reductions = all_column_reductions(passes);
+    const bool revisits = passes.size() > 1 && rows_ != 1;
+    if (revisits && reductions.empty() && probe_.at_most(columns_, kShortRow, "whether rows are short")) {
+      short_rows(passes, sink);
+      return {};
+    }
+    const auto e = begin(passes);
     RowCache cache(context_, passes);
     if (cache.bytes() > 0) {
       const std::int64_t fitting = kRowCacheBytes / cache.bytes() / 64 * 64;
-      cache.place(Space::scratch, fitting);
       if (!probe_.at_most(columns_, fitting, "whether a row fits the cache")) cache = {};
+      cache.place(*e, Space::scratch, fitting);
     }
-    const auto e = begin(passes);
     // Only one pass reads the row from memory, so the next row is fetched while the arithmetic is heaviest.
-    const bool prefetches = passes.size() > 1 && rows_ != 1;
+    const bool prefetches = revisits && probe_.at_most(columns_, kLongestPrefetch, "whether rows are long");
     const Pass* const busiest = &*std::ranges::max_element(passes, {}, &Pass::cost);
     const auto do_row = [&](Value row, const AddAt& add_at) {
       int column_reductions = 0;
@@ -272,19 +371,18 @@ class CpuSchedule : public Schedule {
         e->prepare(pass.roots, bit(kRow));
         const auto states =
             sweep_row(*e, pass, e->constant(0), e->index(columns_), [&](Value column, const Accumulate& add) {
-              if (prefetches && &pass == busiest) prefetch(*e, kRow, 1);
-              cache.restore(*e, p, column, lanes());
+              if (prefetches && &pass == busiest) prefetch(*e, passes, kRow, 1);
+              if (revisits && !prefetches && tune("LC", 1)) prefetch(*e, {&pass, 1}, kColumn, tune("LC", 512));
+              cache.restore(p, column, lanes());
               sweep(*e, pass, add, add_at ? add_at(column_reductions, column) : Accumulate{});
-              cache.save(*e, p, column, lanes());
+              cache.save(p, column, lanes());
             });
-        for (int i = 0; i < states.size(); ++i)
-          e->define(pass.row_reductions[i], reducer(*e, pass.row_reductions[i]).finish(states[i]));
+        define_results(*e, pass.row_reductions, states);
         column_reductions += static_cast<int>(pass.column_reductions.size());
       }
       sink(*e, row, 1, {});
     };
 
-    const std::vector<int> reductions = all_column_reductions(passes);
     if (reductions.empty()) {
       for_items(*e, [&](Value row) {
         e->bind(kRow, row);

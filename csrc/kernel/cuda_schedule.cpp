@@ -15,6 +15,12 @@ constexpr int kLogBlock = 8, kBlock = 1 << kLogBlock;
 constexpr int kRegisterBytes = 640;
 // The partials that a finishing thread loads at once.
 constexpr int kFinishLeaf = 8;
+constexpr int kMostEarlyLoads = 3;
+
+int tune(const char* n, int d) {
+  const char* v = getenv(n);
+  return v ? atoi(v) : d;
+}
 
 Value special(Evaluator& e, Special which) {
   return convert(e.builder.pure({Code::special, i32, 1, {}, static_cast<Bits>(which)}), e.constant(0).dtype());
@@ -79,9 +85,15 @@ class BlockFolder {
       : e_(e), lanes_(lanes), log_x_(std::move(log_x)), log_y_(std::move(log_y)) {}
 
   State fold(const Reducer& reducer, const State& state) {
-    std::vector<DType> types;
-    for (Value part : reducer.identity()) types.push_back(part.dtype());
-    const StateArray& shared = arrays_.try_emplace(types, reducer, Space::shared, kBlock * lanes_).first->second;
+    // Reductions take turns in the same memory. A state's parts have one array for each width.
+    std::vector<int> memories;
+    for (Value part : reducer.identity()) {
+      const DType word = unsigned_type(byte_width(part.dtype()));
+      const auto [entry, is_new] = arrays_.try_emplace({memories.size(), word});
+      if (is_new) entry->second = e_.builder.array(Space::shared, word, std::int64_t{kBlock} * lanes_);
+      memories.push_back(entry->second);
+    }
+    const StateArray shared(reducer, memories);
     const Value thread = special(e_, Special::thread), own = thread * lanes_;
     barrier(e_.builder);
     shared.store(own, state, lanes_);
@@ -99,7 +111,7 @@ class BlockFolder {
   Evaluator& e_;
   int lanes_;
   Expr log_x_, log_y_;
-  std::map<std::vector<DType>, StateArray> arrays_;
+  std::map<std::pair<std::size_t, DType>, int> arrays_;
 };
 
 class CudaSchedule : public Schedule {
@@ -116,7 +128,7 @@ class CudaSchedule : public Schedule {
     // Each warp takes 2^log_run chunks, in a tree of this depth; 0 for a row that stays in registers.
     Expr log_run = 0;
     int depth = 0;
-    int max_threads = 128;
+    int max_threads = 1 << tune("LB", 7);
   };
 
   int lanes() override { return kLanes; }
@@ -128,10 +140,34 @@ class CudaSchedule : public Schedule {
     return all;
   }
 
-  void for_threads(Evaluator& e, const Expr& count, const std::function<void(Value)>& body) {
-    const Value thread = special(e, Special::block) * kBlock + special(e, Special::thread);
-    e.builder.when(thread < e.index(count), [&] { body(thread); });
-    launch(e, sym::ceil_div(count, kBlock), kBlock, kBlock);
+  // Repeats `body` at the points that `move_to` gives. With `loads_first`, the pass's reads of memory at all points
+  // are issued before any arithmetic, so that they are in flight together.
+  void at_points(Evaluator& e, const Pass& pass, int count, int width, bool unroll, bool loads_first,
+                 const std::function<void(Value)>& move_to, const std::function<void(Value)>& body) {
+    std::vector<Kept> loaded;
+    std::vector<bool> needed(elements_.list.size());
+    for (int root : pass.roots) needed[root] = unroll && loads_first && tune("PRE", 1);
+    for (int id = static_cast<int>(needed.size()) - 1; id >= 0; --id) {
+      const Element& element = elements_[id];
+      if (!needed[id] || element.kind == Element::Kind::reduction) continue;
+      for (int need : element.needs) needed[need] = true;
+      const bool streams = element.varies & bit(kColumn) && (element.varies & bit(kRow) || rows_ == 1);
+      if (element.kind != Element::Kind::load || !streams || !element.needs.empty() || loaded.size() == kMostEarlyLoads)
+        continue;
+      loaded.emplace_back(e, id, Space::local, std::int64_t{count} * width);
+    }
+    unrolled(e, count, [&](Value i) {
+      move_to(i);
+      for (const Kept& kept : loaded) kept.save(i * width, width);
+    });
+    unrolled(
+        e, count,
+        [&](Value i) {
+          move_to(i);
+          for (const Kept& kept : loaded) kept.restore(i * width, width);
+          body(i);
+        },
+        unroll);
   }
 
   void pointwise(const Pass& pass) override {
@@ -145,12 +181,19 @@ class CudaSchedule : public Schedule {
     const int width = widest == 2 && cost() < 200 ? 8 : kLanes;
     const Expr vectors = sym::ceil_div(columns_, width);
     const auto e = begin({pass});
-    for_threads(*e, rows_ * vectors, [&](Value thread) {
-      const auto [row, vector] = rows_ == 1 ? std::pair(e->constant(0), thread) : e->divide(thread, vectors);
-      e->bind(kRow, row);
-      e->spread_columns(vector * width, width);
-      sweep(*e, pass);
-    });
+    const int count = tune("NU", 2), threads = tune("PT", 256);
+    const Value first = special(*e, Special::block) * (count * threads) + special(*e, Special::thread);
+    at_points(
+        *e, pass, count, width, true, true,
+        [&](Value i) {
+          const Value number = first + i * threads, last = e->index(rows_ * vectors - 1);
+          const auto [row, vector] =
+              rows_ == 1 ? std::pair(e->constant(0), number) : e->divide(lesser(number, last), vectors);
+          e->bind(kRow, row);
+          e->spread_columns(vector * width, width, number <= last);
+        },
+        [&](Value) { sweep(*e, pass); });
+    launch(*e, sym::ceil_div(rows_ * vectors, count * threads), threads, threads);
   }
 
   // Each thread transposes a square in its registers, and a warp covers whole sectors in both directions.
@@ -164,14 +207,36 @@ class CudaSchedule : public Schedule {
     const Value thread = special(*e, Special::thread);
     e->bind(kRow, row);
     e->prepare(pass.roots, bit(kRow));
-    sweep_tile(*e, pass, y * kSide + ((thread >> 3 & 3) + (thread >> 6) * 4) * kLanes,
-               x * kSide + ((thread & 7) + (thread >> 5 & 1) * 8) * kLanes, kLanes);
+    const Value first[] = {{},
+                           y * kSide + ((thread >> 3 & 3) + (thread >> 6) * 4) * kLanes,
+                           x * kSide + ((thread & 7) + (thread >> 5 & 1) * 8) * kLanes};
+    const auto each_line = [&](Axis along, Axis other, const std::function<void(Value)>& body) {
+      unrolled(*e, kLanes, [&](Value line) {
+        const Value position = first[other] + line, last = e->index(elements_.extents[other] - 1);
+        e->bind(other, lesser(position, last));
+        e->spread(along, first[along], kLanes,
+                  (position <= last) & (first[along] < e->index(elements_.extents[along])));
+        body(line * kLanes);
+      });
+    };
+    std::vector<Kept> tiles;
+    for (int id : tiled_loads()) {
+      const Kept& tile = tiles.emplace_back(*e, id, Space::local, kLanes * kLanes);
+      each_line(kMiddle, kColumn, [&](Value at) { tile.save(at, kLanes); });
+      transpose_tile(*e, tile, kLanes, tile, e->constant(0), kLanes);
+    }
+    each_line(kColumn, kMiddle, [&](Value at) {
+      for (const Kept& tile : tiles) tile.restore(at, kLanes);
+      sweep(*e, pass);
+    });
     launch(*e, rows_ * down * across, kBlock, kBlock);
   }
 
   void each(const Expr& count, const Sink& sink) override {
     const auto e = begin();
-    for_threads(*e, count, [&](Value thread) { sink(*e, thread, 1, {}); });
+    const Value thread = special(*e, Special::block) * kBlock + special(*e, Special::thread);
+    e->builder.when(thread < e->index(count), [&] { sink(*e, thread, 1, {}); });
+    launch(*e, sym::ceil_div(count, kBlock), kBlock, kBlock);
   }
 
   bool shares_rows(int passes) override {
@@ -215,23 +280,23 @@ class CudaSchedule : public Schedule {
   // Sweeps the team's part of the bound row, and gives each thread the states of the pass's row reductions.
   // `visit` does the work at each of a thread's vectors, given its offset among them.
   std::vector<State> sweep_row(Evaluator& e, const Pass& pass, const Team& team, Value part, Value active,
-                               const std::function<void(Value, const Accumulate&)>& visit) {
+                               bool loads_first, const std::function<void(Value, const Accumulate&)>& visit) {
     const std::vector<Reducer> all = reducers(e, pass.row_reductions);
     const Value zero = e.constant(0), thread = special(e, Special::thread);
     const Value lane = thread & ((zero.like(1) << e.index(team.log_threads)) - 1), warp = thread >> 5;
     const auto sweep_chunk = [&](Value chunk) {
       std::vector<StateArray> sums;
       for (const Reducer& own : all) sums.emplace_back(own, Space::local, kLanes).store(zero, own.identity(), kLanes);
-      unrolled(
-          e, team.steps,
-          [&](Value step) {
-            const Value column = chunk * kRowChunk + lane * kLanes + step * kRowLanes;
-            e.spread_columns(column, kLanes, both(active, column < e.index(columns_)));
-            visit(step * kLanes, [&](int i, const Reducer& own, const State& state) {
-              sums[i].store(zero, own.combine(sums[i].load(zero, kLanes), state), kLanes);
-            });
-          },
-          team.depth == 0 || cost() < 200);
+      const auto move_to = [&](Value step) {
+        const Value column = chunk * kRowChunk + lane * kLanes + step * kRowLanes;
+        e.spread_columns(column, kLanes, both(active, column < e.index(columns_)));
+      };
+      at_points(e, pass, team.steps, kLanes, team.depth == 0 || cost() < tune("SC", 30), loads_first, move_to,
+                [&](Value step) {
+                  visit(step * kLanes, [&](int i, const Reducer& own, const State& state) {
+                    sums[i].store(zero, own.combine(sums[i].load(zero, kLanes), state), kLanes);
+                  });
+                });
       std::vector<State> states(all.size());
       for (int i = 0; i < all.size(); ++i)
         states[i] = fold_warp(e, all[i], all[i].fold(sums[i].load(zero, kLanes), 16), team.log_threads);
@@ -266,17 +331,18 @@ class CudaSchedule : public Schedule {
       resident = resident_team(0);
     }
     const Team team = resident ? *resident : streaming_team(sym::ceil_div(columns_, kRowChunk * kBlock / 32));
-    cache.place(Space::local, team.steps * kLanes);
 
     // A team takes one row, or with column reductions one chunk of rows. Few chunks are spread over many blocks.
     const Expr jobs = reductions.empty() ? rows_ : sym::ceil_div(rows_, kColumnSteps);
-    const Expr log_block =
-        reductions.empty() ? 7 : sym::min(sym::max(probe_.log2_ceil(jobs) + team.log_threads - 8, 5), 7);
+    const Expr log_block = reductions.empty()
+                               ? tune("LB", 7)
+                               : sym::min(sym::max(probe_.log2_ceil(jobs) + team.log_threads - 8, 5), tune("LB", 7));
     const Expr log_teams = team.warps ? 0 : log_block - team.log_threads;
     const Expr blocks = sym::ceil_div(jobs, probe_.power_of_two(log_teams));
     const Partials partials = allocate(reductions, blocks, padded_columns());
 
     const auto e = begin(passes);
+    cache.place(*e, Space::local, std::int64_t{team.steps} * kLanes);
     const Value block = special(*e, Special::block), thread = special(*e, Special::thread);
     const Value team_in_block = team.warps ? e->constant(0) : thread >> e->index(team.log_threads);
     const Value member = thread - (team_in_block << e->index(team.log_threads));
@@ -295,15 +361,15 @@ class CudaSchedule : public Schedule {
       for (int p = 0; p < passes.size(); ++p) {
         const Pass& pass = passes[p];
         e->prepare(pass.roots, bit(kRow));
-        const auto states = sweep_row(*e, pass, team, e->constant(0), active, [&](Value at, const Accumulate& add) {
-          cache.restore(*e, p, at, kLanes);
-          sweep(*e, pass, add, [&](int i, const Reducer& own, const State& state) {
-            sums[done + i].store(at, own.combine(sums[done + i].load(at, kLanes), state), kLanes);
-          });
-          cache.save(*e, p, at, kLanes);
-        });
-        for (int i = 0; i < states.size(); ++i)
-          e->define(pass.row_reductions[i], reducer(*e, pass.row_reductions[i]).finish(states[i]));
+        const auto states = sweep_row(
+            *e, pass, team, e->constant(0), active, p == 0 || cache.bytes() == 0, [&](Value at, const Accumulate& add) {
+              cache.restore(p, at, kLanes);
+              sweep(*e, pass, add, [&](int i, const Reducer& own, const State& state) {
+                sums[done + i].store(at, own.combine(sums[done + i].load(at, kLanes), state), kLanes);
+              });
+              cache.save(p, at, kLanes);
+            });
+        define_results(*e, pass.row_reductions, states);
         done += static_cast<int>(pass.column_reductions.size());
       }
       const bool updates_row = std::ranges::any_of(
@@ -342,7 +408,7 @@ class CudaSchedule : public Schedule {
     e->bind(kRow, row);
     e->prepare(pass.roots, bit(kRow));
     const auto states =
-        sweep_row(*e, pass, team, part, {}, [&](Value, const Accumulate& add) { sweep(*e, pass, add); });
+        sweep_row(*e, pass, team, part, {}, true, [&](Value, const Accumulate& add) { sweep(*e, pass, add); });
     for (int i = 0; i < states.size(); ++i) {
       StateArray(reducer(*e, pass.row_reductions[i]), partials.addresses[i])
           .store(part * e->index(rows_) + row, states[i], 1, special(*e, Special::thread) == 0);
@@ -388,16 +454,15 @@ class CudaSchedule : public Schedule {
     const Value zero = e->constant(0), first = ((g.part << e->index(g.log_y)) + g.y) * kColumnSteps;
     std::vector<StateArray> sums;
     for (const Reducer& own : all) sums.emplace_back(own, Space::local, kLanes).store(zero, own.identity(), kLanes);
-    unrolled(
-        *e, kColumnSteps,
-        [&](Value i) {
-          e->bind(kRow, lesser(first + i, e->index(rows_ - 1)));
-          e->spread(kColumn, vector * kLanes, kLanes, g.active & (first + i < e->index(rows_)));
-          sweep(*e, pass, {}, [&](int r, const Reducer& own, const State& state) {
-            sums[r].store(zero, own.combine(sums[r].load(zero, kLanes), state), kLanes);
-          });
-        },
-        cost() < 40);
+    const auto move_to = [&](Value i) {
+      e->bind(kRow, lesser(first + i, e->index(rows_ - 1)));
+      e->spread(kColumn, vector * kLanes, kLanes, g.active & (first + i < e->index(rows_)));
+    };
+    at_points(*e, pass, kColumnSteps, kLanes, cost() < 30, cost() < 4, move_to, [&](Value) {
+      sweep(*e, pass, {}, [&](int r, const Reducer& own, const State& state) {
+        sums[r].store(zero, own.combine(sums[r].load(zero, kLanes), state), kLanes);
+      });
+    });
 
     BlockFolder folder(*e, kLanes, g.log_x, g.log_y);
     for (int i = 0; i < all.size(); ++i) {

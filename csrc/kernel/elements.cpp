@@ -2,8 +2,9 @@
 #include "kernel/elements.h"
 
 #include <algorithm>
-#include <numeric>
+#include <cmath>
 
+#include "ir/evaluate.h"
 #include "random/draw.h"
 #include "segmenter/index_map.h"
 
@@ -73,7 +74,22 @@ class Finder {
  private:
   using Conditions = std::vector<Expr>;
 
+  // A CPU's arithmetic gives an operand's NaN, or else the default one.
+  bool has_short_nans(const Element& element) const {
+    constexpr Op kKeepNans[] = {Op::add,  Op::sub, Op::mul,     Op::div,     Op::neg,         Op::abs,
+                                Op::sqrt, Op::fma, Op::minimum, Op::maximum, Op::select,      Op::sum,
+                                Op::prod, Op::max, Op::min,     Op::exp,     Op::gaussian_cdf};
+    const ir::Node& node = graph_[element.node];
+    if (!is_float(node.dtype) || node.dtype == bf16 || element.kind == Kind::draw) return true;
+    if (node.dtype != f32 || element.kind == Kind::load) return false;
+    if (node.op == Op::constant) return !std::isnan(ir::to_double(node.value, f32));
+    if (node.op == Op::cast) return graph_[node.operands[0]].dtype == bf16 || !is_float(graph_[node.operands[0]].dtype);
+    return element.kind != Kind::leaf && std::ranges::count(kKeepNans, node.op) > 0 &&
+           std::ranges::all_of(element.operands, [&](int operand) { return result_[operand].short_nans; });
+  }
+
   int add(Element element) {
+    element.short_nans = has_short_nans(element);
     element.needs = element.operands;
     const auto note = [&](sym::Symbol symbol) {
       if (symbol >= kFirstGathered) element.needs.push_back(symbol - kFirstGathered);
@@ -361,6 +377,11 @@ bool Elements::is_tiled_load(int id) const {
   if (!tiled || element.kind != Kind::load || !element.conditions.empty() || !element.needs.empty()) return false;
   const std::optional<Expr> along_column = stride(element.position, kColumn);
   return along_column && *along_column != 0 && *along_column != 1 && stride(element.position, kMiddle) == Expr(1);
+}
+
+bool Elements::streams_memory() const {
+  return std::ranges::any_of(stores, [](const Store& store) { return store.level != Level::row; }) ||
+         std::ranges::any_of(list, [](const Element& x) { return x.kind == Kind::load && x.varies & kColumnAxes; });
 }
 
 Elements find_elements(Context& context) {

@@ -40,6 +40,8 @@ struct Element {
   Axes varies = 0;
   /// How many row reductions lie in a chain before it.
   int depth = 0;
+  /// Whether, on a CPU, every NaN that it can be as an f32 has zeros for its lower half.
+  bool short_nans = false;
 };
 
 struct Store {
@@ -66,6 +68,8 @@ struct Elements {
   /// How much `e` grows with each step along `axis`. Nothing when that is not the same everywhere.
   std::optional<sym::Expr> stride(const sym::Expr& e, Axis axis) const;
   bool is_tiled_load(int id) const;
+  /// Whether anything is loaded or stored along the columns.
+  bool streams_memory() const;
 };
 
 /// Everything that the stages of lowering share.

@@ -28,8 +28,20 @@ DType at_least_32_bits(DType dtype) { return byte_width(dtype) >= 4 ? dtype : i3
 
 bool converts(const Target& target, DType half) { return half == f16 ? target.converts_f16 : target.converts_bf16; }
 
+// Nothing unless `x` is the result of `op`.
+Value operand_of(Value x, Op op, int number) {
+  const Instruction& source = x.instruction();
+  return source.code == Code::arithmetic && source.op == op ? Value{x.builder, source.operands[number]} : Value{};
+}
+
 Value from_half(Value x, DType half, const Target& target) {
   if (half == f16 && target.converts_f16) return x.builder->pure({Code::widen, f32, x.lanes(), {x.id}, Bits(half)});
+  // A bf16 that was just rounded is still the upper half of a word.
+  if (const Value shifted = operand_of(x, Op::cast, 0); half == bf16 && shifted && shifted.dtype() == u32) {
+    if (const Value count = operand_of(shifted, Op::shift_right, 1); count && count.constant() == 16) {
+      return reinterpret(operand_of(shifted, Op::shift_right, 0) & 0xFFFF0000, f32);
+    }
+  }
   const Word bits(convert(x, u32));
   return (half == f16 ? math::f16_to_f32(bits) : math::bf16_to_f32(bits)).value;
 }
@@ -140,6 +152,8 @@ Traced<T> elementary(Op op, Traced<T> x, Traced<T> y) {
 }
 
 }  // namespace
+
+Value lower_short_nan_bf16(Value x) { return convert(math::f32_to_bf16(Traced<float>(x), true).value, u16); }
 
 Value lower_elementwise(Op op, DType source, DType result, std::vector<Value> operands, const Target& target) {
   if (op == Op::cast) return cast(operands[0], source, result, target);

@@ -125,10 +125,11 @@ Evaluator::Mask Evaluator::mask(const std::vector<Expr>& conditions, bool with_t
   }
   if (!with_tail) return result;
   result.shared = both(result.shared, active_);
-  // A test for the end costs a CPU nothing, so only CUDA has a variant without one.
+  // Only a GPU's memory accesses gain enough from a variant without a test for the end.
   const Expr& extent = context_.elements.extents[lane_axis_];
-  const bool whole = context_.target.cuda ? context_.probe.divides(lanes_, {extent}, "whether rows hold whole vectors")
-                                          : sym::mod(extent, lanes_) == 0;
+  const bool whole = context_.target.cuda && context_.elements.streams_memory()
+                         ? context_.probe.divides(lanes_, {extent}, "whether rows hold whole vectors")
+                         : sym::mod(extent, lanes_) == 0;
   if (!whole) result.varying.push_back(extent - 1 - variable(lane_axis_));
   return result;
 }
@@ -191,7 +192,14 @@ Value Evaluator::access(ir::NodeId node, const Expr& offset, const Mask& mask, V
   if (mask.varying.empty() || (context_.target.cuda && !aligned)) return move(first, lanes_, each_lane(mask), aligned);
   const auto whole = [&] { return move(first, lanes_, {}, aligned); };
   const auto partial = [&] { return move(first, lanes_, each_lane(mask), false); };
-  if (!value) return builder.either(all_lanes(mask), whole, partial);
+  if (!value) {
+    // A CPU widens a half as it loads it, but only within one side of the branch.
+    const DType wide = !context_.target.cuda && context_.plan.graph[node].dtype == bf16 ? u32 : dtype;
+    return convert(
+        builder.either(
+            all_lanes(mask), [&] { return convert(whole(), wide); }, [&] { return convert(partial(), wide); }),
+        dtype);
+  }
   builder.when(all_lanes(mask), whole, partial);
   return value;
 }
@@ -293,6 +301,10 @@ Value Evaluator::compute(int id) {
     return lower_fold_in(static_cast<random::Algorithm>(node.value), {operands[0], operands[1]},
                          operands[2])[node.axes[0]];
   }
+  if (node.op == Op::cast && node.dtype == bf16 && operands[0].dtype() == f32 && !context_.target.cuda &&
+      context_.elements[element.operands[0]].short_nans) {
+    return lower_short_nan_bf16(operands[0]);
+  }
   return lower_elementwise(node.op, graph[node.operands.back()].dtype, node.dtype, operands, context_.target);
 }
 
@@ -304,19 +316,38 @@ Value Evaluator::value(int element) {
   return result;
 }
 
-void Evaluator::prepare(const std::vector<int>& roots, Axes axes) {
+DType Evaluator::dtype(int element) const {
+  return context_.elements[element].kind == Kind::gathered ? context_.index_type
+                                                           : storage_type(context_.node(element).dtype);
+}
+
+Kept::Kept(Evaluator& evaluator, int element, Memory::Space space, std::int64_t size)
+    : evaluator_(&evaluator),
+      element_(element),
+      dtype_(evaluator.dtype(element)),
+      memory_(evaluator.builder.array(space, dtype_ == boolean ? i32 : dtype_, size)) {}
+
+std::vector<int> Evaluator::frontier(const std::vector<int>& roots, Axes axes) const {
   const Elements& elements = context_.elements;
   std::vector<bool> needed(elements.list.size());
+  std::vector<int> found;
   for (int root : roots) needed[root] = true;
   for (int id = static_cast<int>(needed.size()) - 1; id >= 0; --id) {
-    if (!needed[id] || elements[id].kind == Kind::reduction) continue;
-    for (int need : elements[id].needs) needed[need] = true;
+    if (!needed[id]) continue;
+    if ((elements[id].varies & ~axes) == 0) {
+      found.push_back(id);
+    } else if (elements[id].kind != Kind::reduction) {
+      for (int need : elements[id].needs) needed[need] = true;
+    }
   }
+  std::ranges::reverse(found);
+  return found;
+}
+
+void Evaluator::prepare(const std::vector<int>& roots, Axes axes) {
   // What varies along no lane axis has one lane, whatever the last loop left here.
   if (!(axes & bit(lane_axis_))) spread(lane_axis_, positions_[lane_axis_], 1);
-  for (int id = 0; id < needed.size(); ++id) {
-    if (needed[id] && (elements[id].varies & ~axes) == 0) value(id);
-  }
+  for (int id : frontier(roots, axes)) value(id);
 }
 
 }  // namespace norn::kernel

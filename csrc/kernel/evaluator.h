@@ -31,7 +31,10 @@ class Evaluator {
 
   /// An element's value, with one lane if it is the same in all.
   Value value(int element);
+  DType dtype(int element) const;
   void define(int element, Value value) { known_[element] = {value, builder.block()}; }
+  /// The last elements on the way to `roots` that vary along `axes` alone.
+  std::vector<int> frontier(const std::vector<int>& roots, Axes axes) const;
   /// Computes, here, all that `roots` need and that varies along `axes` alone.
   void prepare(const std::vector<int>& roots, Axes axes);
   /// `x` in the lanes that are on, and `fill` in the rest.
@@ -68,6 +71,24 @@ class Evaluator {
   Axis lane_axis_ = kColumn;
   int lanes_ = 1;
   Value active_;
+};
+
+/// An element's values, kept in an array from one loop to a later one.
+class Kept {
+ public:
+  Kept(Evaluator& evaluator, int element, Memory::Space space, std::int64_t size);
+  void save(Value offset, int lanes) const { store(offset, broadcast(evaluator_->value(element_), lanes)); }
+  void restore(Value offset, int lanes) const { evaluator_->define(element_, convert(load(offset, lanes), dtype_)); }
+  Value load(Value offset, int lanes) const { return evaluator_->builder.load(memory_, offset, lanes); }
+  void store(Value offset, Value x) const {
+    evaluator_->builder.store(memory_, offset, x.dtype() == boolean ? convert(x, i32) : x);
+  }
+
+ private:
+  Evaluator* evaluator_;
+  int element_;
+  DType dtype_;
+  int memory_;
 };
 
 }  // namespace norn::kernel

@@ -10,6 +10,9 @@ namespace norn::kernel {
 /// An elementwise operation whose last operand has the graph type `source`.
 Value lower_elementwise(ir::Op op, DType source, DType result, std::vector<Value> operands, const Target& target);
 
+/// The cast to bf16 of an f32 for which Element::short_nans holds.
+Value lower_short_nan_bf16(Value x);
+
 /// The two u64 words of a key.
 using Key = std::array<Value, 2>;
 

@@ -118,25 +118,28 @@ Value Reducer::finish(const State& state) const {
   return seeks_least(op_) ? -x : x;
 }
 
-StateArray::StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size)
-    : builder_(reducer.identity()[0].builder) {
-  for (Value part : reducer.identity()) memories_.push_back(builder_->array(space, part.dtype(), size));
+StateArray::StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size) : like_(reducer.identity()) {
+  for (Value part : like_) memories_.push_back(part.builder->array(space, part.dtype(), size));
 }
 
-StateArray::StateArray(const Reducer& reducer, const std::vector<sym::Expr>& addresses)
-    : builder_(reducer.identity()[0].builder) {
-  for (int i = 0; i < addresses.size(); ++i)
-    memories_.push_back(builder_->global(addresses[i], reducer.identity()[i].dtype()));
+StateArray::StateArray(const Reducer& reducer, const std::vector<sym::Expr>& addresses) : like_(reducer.identity()) {
+  for (int i = 0; i < like_.size(); ++i) memories_.push_back(like_[i].builder->global(addresses[i], like_[i].dtype()));
 }
 
 State StateArray::load(Value offset, int lanes, Value mask) const {
-  State state;
-  for (int memory : memories_) state.push_back(builder_->load(memory, offset, lanes, mask, true));
+  State state(like_.size());
+  for (int i = 0; i < state.size(); ++i) {
+    state[i] = reinterpret(offset.builder->load(memories_[i], offset, lanes, mask, true), like_[i].dtype());
+  }
   return state;
 }
 
 void StateArray::store(Value offset, const State& state, int lanes, Value mask) const {
-  for (int i = 0; i < state.size(); ++i) builder_->store(memories_[i], offset, broadcast(state[i], lanes), mask, true);
+  Builder& builder = *offset.builder;
+  for (int i = 0; i < state.size(); ++i) {
+    builder.store(memories_[i], offset, reinterpret(broadcast(state[i], lanes), builder.memory(memories_[i]).dtype),
+                  mask, true);
+  }
 }
 
 }  // namespace norn::kernel

@@ -45,12 +45,15 @@ class StateArray {
   StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size);
   /// Global memory, with an address for each part.
   StateArray(const Reducer& reducer, const std::vector<sym::Expr>& addresses);
+  /// Memories as wide as the parts, of any type.
+  StateArray(const Reducer& reducer, std::vector<int> memories)
+      : like_(reducer.identity()), memories_(std::move(memories)) {}
   /// Vectors must be aligned to their size.
   State load(Value offset, int lanes, Value mask = {}) const;
   void store(Value offset, const State& state, int lanes, Value mask = {}) const;
 
  private:
-  Builder* builder_;
+  State like_;
   std::vector<int> memories_;
 };
 

@@ -55,22 +55,27 @@ RowCache::RowCache(const Context& context, const std::vector<Pass>& passes) {
   }
 }
 
-void RowCache::restore(Evaluator& evaluator, int pass, Value offset, int lanes) {
+void RowCache::place(Evaluator& evaluator, Memory::Space space, std::int64_t size) {
+  for (auto& [id, entry] : entries_) entry.kept.emplace(evaluator, id, space, size);
+}
+
+void RowCache::restore(int pass, Value offset, int lanes) const {
   for (const auto& [id, entry] : entries_) {
-    if (std::ranges::count(entry.restored_in, pass) == 0) continue;
-    evaluator.define(id, convert(evaluator.builder.load(entry.memory, offset, lanes), entry.dtype));
+    if (std::ranges::count(entry.restored_in, pass) > 0) entry.kept->restore(offset, lanes);
   }
 }
 
-void RowCache::save(Evaluator& evaluator, int pass, Value offset, int lanes) {
-  for (auto& [id, entry] : entries_) {
-    if (entry.saved_in != pass) continue;
-    const Value value = broadcast(evaluator.value(id), lanes);
-    entry.dtype = value.dtype();
-    const DType kept = entry.dtype == boolean ? i32 : entry.dtype;
-    entry.memory = evaluator.builder.array(space_, kept, size_);
-    evaluator.builder.store(entry.memory, offset, convert(value, kept));
+void RowCache::save(int pass, Value offset, int lanes) const {
+  for (const auto& [id, entry] : entries_) {
+    if (entry.saved_in == pass) entry.kept->save(offset, lanes);
   }
+}
+
+void transpose_tile(Evaluator& evaluator, const Kept& tile, int side, const Kept& target, Value first, int pitch) {
+  std::vector<Value> lines(side);
+  for (int i = 0; i < side; ++i) lines[i] = tile.load(evaluator.constant(std::int64_t{i} * side), side);
+  lines = transpose(lines);
+  for (int i = 0; i < side; ++i) target.store(first + std::int64_t{i} * pitch, lines[i]);
 }
 
 std::vector<int> all_column_reductions(const std::vector<Pass>& passes) {
@@ -114,6 +119,7 @@ std::vector<Pass> Schedule::find_passes() const {
   for (int id = static_cast<int>(first_pass.size()) - 1; id >= 0; --id) {
     if (first_pass[id] == passes.size() || !(elements_[id].varies & bit(kColumn))) continue;
     passes[first_pass[id]].cost += info(context_.node(id).op).cost;
+    if (elements_[id].kind == Kind::load) passes[first_pass[id]].new_loads.push_back(id);
     for (int need : elements_[id].needs) first_pass[need] = std::min(first_pass[need], first_pass[id]);
   }
   return passes;
@@ -245,6 +251,12 @@ Reducer Schedule::reducer(Evaluator& evaluator, int reduction) const {
   return {evaluator.builder, node.op, context_.plan.graph[node.operands[0]].dtype, context_.index_type};
 }
 
+void Schedule::define_results(Evaluator& evaluator, const std::vector<int>& reductions,
+                              const std::vector<State>& states) const {
+  for (int i = 0; i < states.size(); ++i)
+    evaluator.define(reductions[i], reducer(evaluator, reductions[i]).finish(states[i]));
+}
+
 Partials Schedule::allocate(const std::vector<int>& reductions, const Expr& parts, const Expr& kept) {
   Partials partials{reductions, parts, kept};
   const auto evaluator = begin();
@@ -282,66 +294,12 @@ void Schedule::sweep(Evaluator& evaluator, const Pass& pass, const Accumulate& r
   for (const Store& store : pass.stores) evaluator.store(store);
 }
 
-void Schedule::sweep_tile(Evaluator& evaluator, const Pass& pass, Value middle, Value column, int side) {
-  Builder& builder = evaluator.builder;
-  const bool cuda = context_.target.cuda;
-  // Lanes run along one axis, and the body is repeated along the other.
-  const auto each_line = [&](Axis lane_axis, Value first, Axis other, Value start,
-                             const std::function<void(Value)>& body) {
-    const Value remaining = evaluator.index(elements_.extents[other]) - start;
-    const Value count = cuda ? evaluator.constant(side) : lesser(remaining, evaluator.constant(side));
-    builder.loop(
-        evaluator.constant(0), count, 1,
-        [&](Value line) {
-          evaluator.bind(other, start + line);
-          evaluator.spread(
-              lane_axis, first, side,
-              cuda ? (line < remaining) & (first < evaluator.index(elements_.extents[lane_axis])) : Value{});
-          body(line * side);
-        },
-        cuda);
-  };
-
-  std::map<int, int> tiles;
-  for (int id = 0; id < elements_.list.size() && tiles.size() < kMostTiledLoads; ++id) {
-    if (!elements_.is_tiled_load(id)) continue;
-    const DType dtype = context_.node(id).dtype;
-    const DType kept = dtype == boolean ? u8 : storage_type(dtype);
-    const int tile = tiles[id] = builder.array(Memory::Space::local, kept, std::int64_t{side} * side);
-    each_line(kMiddle, middle, kColumn, column, [&](Value at) {
-      if (!cuda) evaluator.prefetch(elements_[id].node, elements_[id].position, kColumn, 2 * side);
-      builder.store(tile, at, convert(evaluator.value(id), kept));
-    });
-
-    // Each round swaps one bit of the line's number with the same bit of the lane's.
-    std::vector<Value> lines(side);
-    for (int i = 0; i < side; ++i) lines[i] = builder.load(tile, evaluator.constant(std::int64_t{i} * side), side);
-    for (int flip = 1; flip < side; flip *= 2) {
-      const std::vector<Value> before = lines;
-      for (int i = 0; i < side; ++i) {
-        std::vector<int> picks(side);
-        for (int lane = 0; lane < side; ++lane) picks[lane] = (lane & flip ? side : 0) + ((lane & ~flip) | (i & flip));
-        lines[i] = shuffle({before[i & ~flip], before[i | flip]}, picks);
-      }
-    }
-    for (int i = 0; i < side; ++i) builder.store(tile, evaluator.constant(std::int64_t{i} * side), lines[i]);
+std::vector<int> Schedule::tiled_loads() const {
+  std::vector<int> loads;
+  for (int id = 0; id < elements_.list.size() && loads.size() < kMostTiledLoads; ++id) {
+    if (elements_.is_tiled_load(id)) loads.push_back(id);
   }
-  each_line(kColumn, column, kMiddle, middle, [&](Value at) {
-    for (const auto& [id, tile] : tiles) {
-      evaluator.define(id, convert(builder.load(tile, at, side), storage_type(context_.node(id).dtype)));
-    }
-    if (!cuda) prefetch(evaluator, kColumn, 4 * side);
-    sweep(evaluator, pass);
-  });
-}
-
-void Schedule::prefetch(Evaluator& evaluator, Axis axis, std::int64_t distance) {
-  for (const Element& element : elements_.list) {
-    if (element.kind == Kind::load) evaluator.prefetch(element.node, element.position, axis, distance);
-  }
-  for (const Store& store : elements_.stores) {
-    if (!store.in_place) evaluator.prefetch(store.node, store.offset, axis, distance);
-  }
+  return loads;
 }
 
 int Schedule::cost() const {
@@ -359,6 +317,9 @@ Variant lower(const segmenter::Plan& plan, const segmenter::Segment& segment, co
   Context context{plan, segment, slots, target, Probe(slots, frame)};
   context.elements = find_elements(context);
   Expr largest = sym::product(context.elements.extents);
+  // Kept columns are padded to whole vectors.
+  if (segment.split)
+    largest = sym::max(largest, context.elements.extents[kMiddle] * (context.elements.extents[kColumn] + 64));
   for (const Expr& count : context.elements.counts) largest = sym::max(largest, count);
   context.index_type = context.probe.at_most(largest, kMostForNarrowIndex, "whether indices fit 32 bits") ? i32 : i64;
   (target.cuda ? cuda_schedule(context) : cpu_schedule(context))->run();

@@ -14,6 +14,8 @@ struct Pass {
   std::vector<int> roots;
   /// About how many instructions a point takes, beyond what earlier passes did.
   int cost = 0;
+  /// The loads along the columns that no earlier pass made.
+  std::vector<int> new_loads;
 };
 
 /// The values that a pass keeps for later ones, because computing them again would cost more.
@@ -23,21 +25,19 @@ class RowCache {
   RowCache(const Context& context, const std::vector<Pass>& passes);
   /// The bytes that it keeps for each column.
   int bytes() const { return bytes_; }
-  void place(Memory::Space space, std::int64_t size) { std::tie(space_, size_) = std::pair(space, size); }
-  void restore(Evaluator& evaluator, int pass, Value offset, int lanes);
-  void save(Evaluator& evaluator, int pass, Value offset, int lanes);
+  /// Comes before the other two.
+  void place(Evaluator& evaluator, Memory::Space space, std::int64_t size);
+  void restore(int pass, Value offset, int lanes) const;
+  void save(int pass, Value offset, int lanes) const;
 
  private:
   struct Entry {
     int saved_in = 0;
     std::vector<int> restored_in;
-    int memory = 0;
-    DType dtype = f32;
+    std::optional<Kept> kept;
   };
   std::map<int, Entry> entries_;
   int bytes_ = 0;
-  Memory::Space space_ = Memory::Space::local;
-  std::int64_t size_ = 0;
 };
 
 /// Results of some reductions for each part of the reduced axis, in memory as [parts][kept].
@@ -82,15 +82,14 @@ class Schedule {
   std::unique_ptr<Evaluator> begin(const std::vector<Pass>& passes = {});
   void launch(Evaluator& evaluator, const sym::Expr& items, const sym::Expr& size, int max_threads = 0);
   Reducer reducer(Evaluator& evaluator, int reduction) const;
+  void define_results(Evaluator& evaluator, const std::vector<int>& reductions, const std::vector<State>& states) const;
   Partials allocate(const std::vector<int>& reductions, const sym::Expr& parts, const sym::Expr& kept);
   /// The bytes of the states of all `reductions`.
   int state_bytes(const std::vector<int>& reductions);
   /// The work of a pass at the evaluator's point.
   void sweep(Evaluator& evaluator, const Pass& pass, const Accumulate& row = {}, const Accumulate& column = {});
-  /// Loads the transposed operands of a square tile, and calls `row` with each of its rows defined.
-  void sweep_tile(Evaluator& evaluator, const Pass& pass, Value middle, Value column, int side);
-  /// Asks a CPU for the memory of the whole segment, as it will be `distance` steps along `axis`.
-  void prefetch(Evaluator& evaluator, Axis axis, std::int64_t distance);
+  /// The transposed operands that go through a tile. Any more are read lane by lane.
+  std::vector<int> tiled_loads() const;
   sym::Expr padded_columns() { return sym::ceil_div(elements_.extents[kColumn], lanes()) * lanes(); }
   /// About how many instructions a point takes.
   int cost() const;
@@ -113,6 +112,8 @@ class Schedule {
   std::map<int, sym::Expr> spilled_;
 };
 
+/// Writes the transpose of the square in `tile` to `target`, from `first` on and with `pitch` between its lines.
+void transpose_tile(Evaluator& evaluator, const Kept& tile, int side, const Kept& target, Value first, int pitch);
 std::vector<int> all_column_reductions(const std::vector<Pass>& passes);
 
 std::unique_ptr<Schedule> cpu_schedule(Context& context);

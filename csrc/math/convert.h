@@ -10,11 +10,12 @@ V<float> bf16_to_f32(V<std::uint32_t> half) {
   return reinterpret<float>(half << 16);
 }
 
-/// Rounds to nearest even. Every NaN gives the positive quiet one.
+/// Rounds to nearest even. Every NaN gives the positive quiet one, unless `short_nans` promises that the lower half of
+/// any NaN is zero, which spares the test.
 template <template <class> class V>
-V<std::uint32_t> f32_to_bf16(V<float> x) {
-  const V<std::uint32_t> bits = bits_of(x);
-  return select(is_nan(x), 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16);
+V<std::uint32_t> f32_to_bf16(V<float> x, bool short_nans = false) {
+  const V<std::uint32_t> bits = bits_of(x), rounded = bits + 0x7FFF + ((bits >> 16) & 1);
+  return (short_nans ? rounded : select(x != x, 0x7FC00000, rounded)) >> 16;
 }
 
 template <template <class> class V>

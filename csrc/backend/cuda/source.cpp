@@ -107,7 +107,7 @@ class Printer {
     for (const kernel::Parameter& parameter : function_.parameters) {
       parameters.push_back(format("{} p{}", to_string(parameter.dtype), parameters.size()));
     }
-    line("extern \"C\" __global__ void __launch_bounds__({}) kernel_{}({}) {{", function_.max_threads, number,
+    line("extern \"C\" __global__ void __launch_bounds__({}) kernel_{}({}) {{", format("{}{}", function_.max_threads, getenv("MINB") ? getenv("MINB") : ""), number,
          fmt::join(parameters, ", "));
     ++depth_;
     for (int m = 0; m < function_.memories.size(); ++m) {
