@@ -111,7 +111,7 @@ TEST_P(BackEnd, AnUpdateReadsTheOldValues) {
   const Program transposing = program("dim N\ninput x: f32[N, 3, 3]\nupdate x = transpose(x, 1, 2)");
   const Array x = Array::counting(f32, {100000, 3, 3});
   Array expected = x;
-  for (int i = 0; i < x.count(); ++i) expected.set(i, i / 9 * 9 + i % 3 * 3 + i / 3 % 3);
+  for (int i = 0; i < x.count(); ++i) expected.set(i, x[i / 9 * 9 + i % 3 * 3 + i / 3 % 3]);
   EXPECT_SAME(expected, run(transposing, {x})[0]);
 
   const Program rectifying = program("input x: f32[4]\nupdate x = relu(x)\ny = x + 10\noutput y");

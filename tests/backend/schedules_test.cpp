@@ -147,6 +147,18 @@ TEST_P(Compiled, ReductionsOfEveryType) {
   }
 }
 
+TEST_P(Compiled, SiblingReductionsOfMixedTypes) {
+  for (const char* axis : {"0", "1"}) {
+    std::string text = kMatrix;
+    for (const char* dtype : {"f32", "f64", "i32", "i64", "u64"}) {
+      for (const char* name : {"sum", "argmax"}) {
+        text += fmt::format("{0}_{1} = {0}(cast(x * 100, {1}), {2})\noutput {0}_{1}\n", name, dtype, axis);
+      }
+    }
+    expect_like_interpreter(text, matrices({{300, 64}}));
+  }
+}
+
 TEST_P(Compiled, ViewsAndGathers) {
   const std::string text = kMatrix + R"(input index: i32[R, 3]
     input index_of_rows: i64[5]

@@ -102,7 +102,7 @@ std::string examine(const Case& trial, Devices devices, const std::string& only,
       reference = compile(norn::parse(trial.unplaced_text()), {.device = Device::reference()});
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::internal || only.empty()) throw;
-      return {};  // Shrinking has broken the text.
+      return fmt::format("invalid: {}", error.what());  // Shrinking can break the text.
     }
     std::vector<std::optional<Expectation>> expectations;
     for (const Case::Sizing& sizing : trial.calls) expectations.push_back(interpret(*reference, trial, sizing));

@@ -220,6 +220,7 @@ int fuzz(const Options& options) {
 }  // namespace norn::test
 
 int main(int count, char** words) {
+  if (count == 2 && std::string_view(words[1]) == "--help") return std::fputs(norn::test::kUsage, stdout) < 0;
   norn::test::Options options;
   try {
     options = norn::test::read_options({words + 1, words + count});
