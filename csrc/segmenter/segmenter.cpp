@@ -1,5 +1,6 @@
 // Merges anchors into segments, greedily, by the bytes that each merge saves.
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <numeric>
 #include <set>
@@ -17,8 +18,9 @@ using ir::Op;
 using Kind = Dependency::Kind;
 
 constexpr int kMostRounds = 16;
-// A search for a cycle gives up, and refuses the merge, after this many groups.
-constexpr int kLongestSearch = 512;
+// A search for a cycle gives up, and refuses the merge, after this many edges.
+constexpr int kLongestSearch = 128;
+constexpr char kSearchGaveUp[] = "too many other segments depend on their order";
 
 double nominal_bytes(const ir::Node& node) {
   double bytes = byte_width(node.dtype);
@@ -43,13 +45,15 @@ struct Group {
   Segment::Kind kind = Segment::Kind::kernel;
   Device device;
   std::vector<int> anchors;
-  // Those with one end outside.
-  std::vector<int> edges;
+  // The edges from and to other groups.
+  std::vector<int> incoming, outgoing;
   std::optional<Split> split;
   sym::Expr count;
   int cost = 0;
   // Its place in an order that meets every edge.
   int rank = 0;
+  // The number of the merge that last changed it.
+  int changed_at = 0;
 };
 
 class Merger {
@@ -65,8 +69,8 @@ class Merger {
     std::iota(group_of_.begin(), group_of_.end(), 0);
     for (int rank = 0; rank < anchors.size(); ++rank) start_group(ordering.order[rank], rank);
     for (int e = 0; e < edges_.size(); ++e) {
-      groups_[edges_[e].from].edges.push_back(e);
-      groups_[edges_[e].to].edges.push_back(e);
+      groups_[edges_[e].from].outgoing.push_back(e);
+      groups_[edges_[e].to].incoming.push_back(e);
     }
     for (const Edge& edge : edges_) {
       if (node(edge.to).op == Op::result) unite(group_of_[edge.from], edge.to, {});
@@ -75,16 +79,19 @@ class Merger {
 
   void merge() {
     const std::vector<std::pair<int, int>> pairs = candidates();
-    bool changed = true;
-    for (int round = 0; changed && round < kMostRounds; ++round) {
-      changed = false;
-      for (const auto& [first, second] : pairs) {
-        int a = group_of_[first], b = group_of_[second];
+    // A refusal stands until one of the two groups changes, and for good when a search gave up.
+    std::vector<int> tried_at(pairs.size(), -1);
+    for (int round = 0, before = -1; before != merges_ && round < kMostRounds; ++round) {
+      before = merges_;
+      for (int p = 0; p < pairs.size(); ++p) {
+        int a = group_of_[pairs[p].first], b = group_of_[pairs[p].second];
+        if (a == b || std::max(groups_[a].changed_at, groups_[b].changed_at) <= tried_at[p]) continue;
+        tried_at[p] = merges_;
         if (groups_[a].rank > groups_[b].rank) std::swap(a, b);
         Merge merge;
-        if (a == b || refusal(a, b, merge)) continue;
-        unite(a, b, merge);
-        changed = true;
+        const char* reason = refusal(a, b, merge);
+        if (!reason) unite(a, b, std::move(merge));
+        if (reason == kSearchGaveUp) tried_at[p] = std::numeric_limits<int>::max();
       }
     }
   }
@@ -181,7 +188,7 @@ class Merger {
     if (first.kind != second.kind || first.kind == Segment::Kind::transfer) return "a copy between devices";
     if (first.device != second.device) return "they run on different devices";
     std::vector<const Edge*> between;
-    for (int e : first.edges.size() < second.edges.size() ? first.edges : second.edges) {
+    for (int e : first.outgoing.size() < second.incoming.size() ? first.outgoing : second.incoming) {
       if (group_of_[edges_[e].from] == a && group_of_[edges_[e].to] == b) between.push_back(&edges_[e]);
     }
     if (std::ranges::any_of(between, [](const Edge* e) { return e->kind == Kind::data && e->read.behind_boundary; })) {
@@ -208,25 +215,25 @@ class Merger {
     }
     merge.level = *level;
     if (first.cost + second.cost > kBudget) return "one kernel would be too large";
-    if (!search(a, b, true, merge.after) || !search(b, a, false, merge.before))
-      return "another segment must run between them";
-    return nullptr;
+    if (const char* reason = search(a, b, true, merge.after)) return reason;
+    return search(b, a, false, merge.before);
   }
 
-  // Collects the groups ranked between `start` and `goal` that `start` reaches. False if one of them reaches `goal`.
-  bool search(int start, int goal, bool forwards, std::vector<int>& found) {
+  // Collects the groups ranked between `start` and `goal` that `start` reaches. Refuses if one of them reaches `goal`.
+  const char* search(int start, int goal, bool forwards, std::vector<int>& found) {
     ++stamp_;
+    int steps = 0;
     for (int next = -1; next < std::ssize(found); ++next) {
       const int at = next < 0 ? start : found[next];
-      for (int e : groups_[at].edges) {
+      for (int e : forwards ? groups_[at].outgoing : groups_[at].incoming) {
+        if (++steps > kLongestSearch) return kSearchGaveUp;
         const int other = group_of_[forwards ? edges_[e].to : edges_[e].from];
-        if (other == goal && at != start) return false;
-        if (other == at || other == goal || (groups_[other].rank < groups_[goal].rank) != forwards) continue;
+        if (other == goal && at != start) return "another segment must run between them";
+        if (other == goal || (groups_[other].rank < groups_[goal].rank) != forwards) continue;
         if (std::exchange(visited_[other], stamp_) != stamp_) found.push_back(other);
       }
-      if (found.size() > kLongestSearch) return false;
     }
-    return true;
+    return nullptr;
   }
 
   void unite(int a, int b, Merge merge) {
@@ -247,8 +254,11 @@ class Merger {
     }
     for (int anchor : second.anchors) group_of_[anchor] = a;
     first.anchors.insert(first.anchors.end(), second.anchors.begin(), second.anchors.end());
-    first.edges.insert(first.edges.end(), second.edges.begin(), second.edges.end());
-    std::erase_if(first.edges, [&](int e) { return group_of_[edges_[e].from] == group_of_[edges_[e].to]; });
+    for (const auto side : {&Group::incoming, &Group::outgoing}) {
+      (first.*side).insert((first.*side).end(), (second.*side).begin(), (second.*side).end());
+      std::erase_if(first.*side, [&](int e) { return group_of_[edges_[e].from] == group_of_[edges_[e].to]; });
+    }
+    first.changed_at = ++merges_;
     first.cost += second.cost;
     second = {};
   }
@@ -269,9 +279,9 @@ class Merger {
     segment.draws.assign(draws.begin(), draws.end());
 
     std::map<std::pair<int, Kind>, int> earlier;
-    for (int e : group.edges) {
+    for (int e : group.incoming) {
       const int from = group_of_[edges_[e].from];
-      if (from != g) earlier[{number[from], edges_[e].kind}] = from;
+      earlier[{number[from], edges_[e].kind}] = from;
     }
     for (const auto& [key, from] : earlier) {
       Merge merge;
@@ -288,7 +298,7 @@ class Merger {
   std::vector<int> group_of_;
   std::vector<Level> levels_;
   std::vector<int> visited_;
-  int stamp_ = 0;
+  int stamp_ = 0, merges_ = 0;
 };
 
 }  // namespace
