@@ -9,6 +9,7 @@ import norn
 import torch
 import transformers
 from norn.backend import compile_graph
+from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 
 def make_model(name: str, options: argparse.Namespace) -> torch.nn.Module:
@@ -53,6 +54,9 @@ def main() -> None:
     options = parser.parse_args()
 
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {vars(options)}")
+    if options.device == "cpu":
+        # Inductor falls back to scalar code without a word when its probe fails, which would flatter Norn.
+        print(f"Inductor's vector instructions: {pick_vec_isa()}")
     print(f"{'model':6}{'contender':10}{'first step, s':>15}{'median, ms':>12}{'best, ms':>10}{'median / norn':>15}")
     for name in options.models:
         torch.manual_seed(0)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch._C._dynamo import guards
 
-from ._library import Argument, DLTensor
+from ._library import Argument, DLTensor, Error
 from ._program import Program
 
 _TENSOR_WORDS = ctypes.sizeof(DLTensor) // 8
@@ -34,6 +34,9 @@ def launcher(
 
     The graph's guards vouch for each input's type and device; Norn checks the sizes.
     """
+    for entry in (*program.parameters, *program.outputs):
+        if entry.kind == "tensor" and entry.device != program.device:
+            raise Error(f"'{entry.name}' was planned on {entry.device}, not on {program.device}:\n{program.text}")
     lines = [f"{name} = {value}" for name, value in constants.items()]
     tensors, extents, numbers = [], [], []
     for index, entry in enumerate(program.parameters):

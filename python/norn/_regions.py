@@ -54,6 +54,7 @@ class Regions:
         # For each node, the nodes in steps that it stands for.
         self._roots: dict[fx.Node, list[fx.Node]] = {}
         self._last_effect: Step | None = None
+        self._last_write: Step | None = None
         for position, node in enumerate(graph.nodes):
             self._add(node, position)
         self._merge_neighbours()
@@ -115,6 +116,11 @@ class Regions:
         if not device and _keeps_its_order(node):
             step.before |= {self._last_effect} if self._last_effect else set()
             self._last_effect = step
+        # A write into an input stays between all that comes before it and all that comes after.
+        step.before |= {self._last_write} if self._last_write else set()
+        if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
+            step.before |= set(self.step_of.values()) - {step}
+            self._last_write = step
         for earlier in step.before:
             earlier.after.add(step)
         for root in sorted(roots, key=lambda root: -self.step_of[root].position):

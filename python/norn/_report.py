@@ -32,7 +32,9 @@ class Report:
 
     def __str__(self) -> str:
         taken = sum(len(fusion.operations) for fusion in self.fusions)
-        lines = [f"{self.kind}: {taken} operations in {len(self.fusions)} fusions, {len(self.left)} left to PyTorch"]
+        lines = [
+            f"{self.kind}: fusions {len(self.fusions)}, operations in them {taken}, left to PyTorch {len(self.left)}"
+        ]
         lines += [f"  {count} x {left.operation}: {left.reason}" for left, count in Counter(self.left).most_common()]
         return "\n".join(lines)
 

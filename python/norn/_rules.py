@@ -64,6 +64,7 @@ for _name in "maximum minimum atan2 logical_and logical_or".split():
     template(_name, _name + "({self}, {other})")
 for _name in "mul div bitwise_and bitwise_or bitwise_xor".split():
     template(f"{_name}.Tensor {_name}.Scalar", _name + "({self}, {other})")
+template("true_divide.Tensor true_divide.Scalar", "{self} / {other}")
 template("pow.Tensor_Tensor pow.Scalar", "pow({self}, {exponent})")
 template("sign sgn", "cast({self} > 0, i8) - cast({self} < 0, i8)")
 template("where.self", "where({condition}, {self}, {other})")
@@ -318,6 +319,26 @@ def _layer_norm_backward(op: Operation) -> Text:
     level = f"{g} - mean({g}, {axes}, keepdims=true)"
     dx = f"fma({normalised}, -mean({g} * {normalised}, {axes}, keepdims=true), {level}) * {scale}"
     return dx, f"sum({grad} * {normalised}, {rows})", f"sum({grad}, {rows})"
+
+
+@rule("_fused_rms_norm")
+def _rms_norm(op: Operation) -> Text:
+    _, axes = _normalised_axes(op)
+    x = op.let(op.wide("input"))
+    default = torch.finfo(torch.promote_types(op.result.dtype, torch.float32)).eps
+    eps = default if op.arguments["eps"] is None else op["eps"]
+    scale = op.let(f"rsqrt(mean({x} * {x}, {axes}, keepdims=true) + {eps})")
+    return f"{x} * {scale}" + ("" if op.arguments["weight"] is None else f" * {op.wide('weight')}"), scale
+
+
+@rule("_fused_rms_norm_backward")
+def _rms_norm_backward(op: Operation) -> Text:
+    rows, axes = _normalised_axes(op)
+    grad, scale = op.wide("grad_out"), op.wide("rstd")
+    normalised = op.let(f"{op.wide('input')} * {scale}")
+    g = op.let(grad if op.arguments["weight"] is None else f"{grad} * {op.wide('weight')}")
+    dx = f"fma({normalised}, -mean({g} * {normalised}, {axes}, keepdims=true), {g}) * {scale}"
+    return dx, f"sum({grad} * {normalised}, {rows})"
 
 
 @rule("nll_loss_backward")

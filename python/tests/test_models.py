@@ -95,7 +95,7 @@ def test_checkpointed_layers_rebuild_their_masks(name, device):
     batch = make_batch(9, device)
     with masks_of(first_seed(1, device)):
         expected = step(model, model, batch)
-    model.gradient_checkpointing_enable({"use_reentrant": False})
+    model.activation_checkpointing_enable({"use_reentrant": False})
     model.disable_input_require_grads()
     assert_close(step(model, torch.compile(model, backend="norn", fullgraph=True), batch, seed=1), expected)
     assert "aten._softmax" in [name for fusion in norn.reports[-1].fusions for name in fusion.operations]

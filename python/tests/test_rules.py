@@ -1,9 +1,15 @@
 """Each rule against eager PyTorch, forward and backward."""
 
+import json
+from operator import getitem
+
 import pytest
 import torch
 import torch.nn.functional as F
+from norn._lower import Lowering
 from support import left
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 
 UNARY = "neg abs floor ceil round trunc exp exp2 expm1 sin cos tanh sigmoid erf erfc relu sign isnan isinf".split()
 POSITIVE = "reciprocal sqrt rsqrt log log2 log1p erfinv".split()
@@ -71,3 +77,43 @@ def test_matches_eager(function, dtype, device):
             torch.testing.assert_close(
                 a, b, rtol=tolerance["rtol"], atol=tolerance["atol"] * (5 if a.itemsize == 2 else 10)
             )
+
+
+@pytest.mark.parametrize("eps", [None, 0.1])
+def test_the_rms_norm_that_pytorch_fuses_on_a_gpu(eps):
+    x, weight, grad = torch.randn(4, 6, requires_grad=True), torch.randn(6, requires_grad=True), torch.randn(4, 6)
+    expected = F.rms_norm(x, [6], weight, eps)
+
+    # On the CPU, PyTorch expands these operations before a back end sees them, so the graph is written out.
+    graph, aten = torch.fx.Graph(), torch.ops.aten
+
+    def add(value, target, *arguments):
+        node = graph.call_function(target, arguments) if arguments else graph.placeholder(target)
+        node.meta["val"] = value
+        return node
+
+    a, w, g, column = add(x, "x"), add(weight, "weight"), add(grad, "grad"), torch.empty(4, 1)
+    forward = add((x, column), aten._fused_rms_norm.default, a, [6], w, eps)
+    y, scale = add(x, getitem, forward, 0), add(column, getitem, forward, 1)
+    backward = add((x, weight), aten._fused_rms_norm_backward.default, g, a, [6], scale, w, [True, True])
+    graph.output((y, add(x, getitem, backward, 0), add(weight, getitem, backward, 1)))
+    lowering = Lowering(graph)
+    got = torch.fx.GraphModule({}, lowering.graph)(x, weight, grad)
+    torch.testing.assert_close(got, (expected, *torch.autograd.grad(expected, (x, weight), grad)))
+    assert not lowering.report("inference").left
+
+
+def test_a_gpu_graph_is_planned_wholly_on_the_gpu():
+    def function(x, seed, host_number):
+        mask = torch.ops.norn.keep_mask(seed, 3, x.shape, 0.1)
+        rows = torch.arange(x.shape[0], device=x.device) + 1
+        return (x * mask * host_number).softmax(1), rows, x.new_ones(()) * host_number, seed + 1
+
+    with FakeTensorMode():
+        inputs = torch.empty(4, 8, device="cuda"), torch.empty((), dtype=torch.int64, device="cuda"), torch.empty(())
+        module = make_fx(function)(*inputs)
+    report = Lowering(module.graph).report("inference")
+    (fusion,) = report.fusions
+    plan = json.loads(fusion.program.explain("json"))
+    assert {segment["device"] for segment in plan["segments"]} == {"cuda:0"}
+    assert not plan["copies"] and not report.left

@@ -1,0 +1,21 @@
+# A project outside Norn's checkout. It finds an installed Norn, or fetches the one at NORN_GIT_URL.
+cmake_minimum_required(VERSION 3.22)
+project(host LANGUAGES C CXX)
+enable_testing()
+
+if(NORN_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(norn GIT_REPOSITORY ${NORN_GIT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(norn)
+elseif(NORN_SOURCE)
+  add_subdirectory(${NORN_SOURCE} norn)
+else()
+  find_package(norn 0.1 REQUIRED)
+endif()
+
+add_executable(in_cpp in_cpp.cpp)
+add_executable(in_c in_c.c)
+set_target_properties(in_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(in_c PRIVATE -Wall -Wextra -Wpedantic -Werror)
+target_link_libraries(in_cpp PRIVATE norn::norn)
+target_link_libraries(in_c PRIVATE norn::norn)
