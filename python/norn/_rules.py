@@ -46,6 +46,8 @@ def reason_to_leave(target: Any) -> str:
     """Why an operation has no rule."""
     if target in overloads("mm addmm bmm baddbmm mv dot convolution convolution_backward"):
         return "matrix products stay with PyTorch"
+    if "scaled_dot_product" in str(target):
+        return "fused attention stays with PyTorch"
     if target in overloads("embedding gather index.Tensor index_select nll_loss_forward"):
         return "PyTorch checks the indices"
     if torch.Tag.nondeterministic_seeded in getattr(target, "tags", ()):
