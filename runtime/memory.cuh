@@ -6,22 +6,23 @@ struct Pack {
 };
 
 #define IF(on) "{ .reg .pred p; setp.ne.u32 p, " on ", 0; @p "
-#define LOAD(name, space)                                                                                      \
-  template <class T, int N>                                                                                    \
-  __device__ __forceinline__ Pack<T, N> name(unsigned long long at, unsigned on) {                             \
-    unsigned w[4] = {};                                                                                        \
-    constexpr int kBytes = sizeof(T) * N;                                                                      \
+#define LOAD(name, space)                                                                                       \
+  template <class T, int N>                                                                                     \
+  __device__ __forceinline__ Pack<T, N> name(unsigned long long at, unsigned on) {                              \
+    unsigned w[4] = {};                                                                                         \
+    constexpr int kBytes = sizeof(T) * N;                                                                       \
     if constexpr (kBytes == 1) asm volatile(IF("%2") space ".u8 %0, [%1]; }" : "+r"(w[0]) : "l"(at), "r"(on));  \
     if constexpr (kBytes == 2) asm volatile(IF("%2") space ".u16 %0, [%1]; }" : "+r"(w[0]) : "l"(at), "r"(on)); \
     if constexpr (kBytes == 4) asm volatile(IF("%2") space ".u32 %0, [%1]; }" : "+r"(w[0]) : "l"(at), "r"(on)); \
-    if constexpr (kBytes == 8)                                                                                 \
-      asm volatile(IF("%3") space ".v2.u32 {%0, %1}, [%2]; }" : "+r"(w[0]), "+r"(w[1]) : "l"(at), "r"(on));    \
-    if constexpr (kBytes == 16)                                                                                \
-      asm volatile(IF("%5") space ".v4.u32 {%0, %1, %2, %3}, [%4]; }"                                          \
-                   : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3]) : "l"(at), "r"(on));                       \
-    Pack<T, N> pack;                                                                                           \
-    memcpy(&pack, w, kBytes);                                                                                  \
-    return pack;                                                                                               \
+    if constexpr (kBytes == 8)                                                                                  \
+      asm volatile(IF("%3") space ".v2.u32 {%0, %1}, [%2]; }" : "+r"(w[0]), "+r"(w[1]) : "l"(at), "r"(on));     \
+    if constexpr (kBytes == 16)                                                                                 \
+      asm volatile(IF("%5") space ".v4.u32 {%0, %1, %2, %3}, [%4]; }"                                           \
+                   : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])                                             \
+                   : "l"(at), "r"(on));                                                                         \
+    Pack<T, N> pack;                                                                                            \
+    memcpy(&pack, w, kBytes);                                                                                   \
+    return pack;                                                                                                \
   }
 LOAD(load, "ld.global")
 LOAD(load_read_only, "ld.global.nc")

@@ -291,6 +291,11 @@ Value popcount(Value x) { return x.builder->pure({Code::popcount, x.dtype(), x.l
 
 Value any(Value x) { return x.lanes() == 1 ? x : x.builder->pure({Code::any, boolean, 1, {x.id}}); }
 
+Value extreme(Op op, Value a, Value b) {
+  const int lanes = std::max(a.lanes(), b.lanes());
+  return a.builder->pure({Code::extreme, f32, lanes, {broadcast(a, lanes).id, broadcast(b, lanes).id}, 0, op});
+}
+
 Value both(Value a, Value b) { return a && b ? a & b : a ? a : b; }
 
 }  // namespace norn::kernel

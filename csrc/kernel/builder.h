@@ -111,6 +111,7 @@ Value convert(Value x, DType dtype);
 Value reinterpret(Value x, DType dtype);
 Value popcount(Value x);
 Value any(Value x);
+Value extreme(ir::Op op, Value a, Value b);
 /// The conjunction of masks, of which either may be absent.
 Value both(Value a, Value b);
 inline Value lesser(Value a, Value b) { return binary(ir::Op::minimum, a, b); }

@@ -8,9 +8,9 @@
 namespace norn::kernel {
 namespace {
 
-constexpr const char* kCodes[] = {"constant", "parameter", "special", "lanes",       "broadcast", "",     "widen",
-                                  "narrow",   "popcount",  "shuffle", "split_lanes", "any",       "load", "store",
-                                  "prefetch", "loop",      "if",      "exchange",    "barrier"};
+constexpr const char* kCodes[] = {"constant", "parameter", "special", "lanes",       "broadcast", "",       "widen",
+                                  "narrow",   "popcount",  "shuffle", "split_lanes", "any",       "load",   "store",
+                                  "prefetch", "loop",      "if",      "extreme ",    "exchange",  "barrier"};
 constexpr const char* kSpecials[] = {"first_item", "end_item", "block", "thread"};
 constexpr const char* kSpaces[] = {"global", "local", "scratch", "shared"};
 
@@ -33,7 +33,8 @@ void list_block(const Function& function, const std::vector<int>& block, int dep
     if (x.code != Code::store && x.code != Code::prefetch && x.code != Code::branch && x.code != Code::barrier) {
       fmt::format_to(out, "%{}: {}x{} = ", id, to_string(x.dtype), x.lanes);
     }
-    text += x.code == Code::arithmetic ? info(x.op).name : kCodes[static_cast<int>(x.code)];
+    text += kCodes[static_cast<int>(x.code)];
+    if (x.code == Code::arithmetic || x.code == Code::extreme) text += info(x.op).name;
     if (x.code == Code::widen || x.code == Code::narrow) text += " " + to_string(static_cast<DType>(x.value));
     if (x.code >= Code::load && x.code <= Code::prefetch) fmt::format_to(out, " m{}", x.value);
     for (int source : x.operands) text += " " + operand(function, source);

@@ -35,6 +35,7 @@ enum class Code : std::uint8_t {
   loop,      // (begin, end, step): its value is the counter; value: 1 to unroll it
   branch,    // (condition): `body`, else `otherwise`
   // CUDA only.
+  extreme,   // `op`, minimum or maximum, of two f32 as the graph defines it: NaN wins, and -0 is below +0
   exchange,  // (value, distance): the value of the thread whose number differs by that bit
   barrier,
 };
@@ -85,9 +86,11 @@ struct Function {
   std::vector<Parameter> parameters;
   /// The most threads that a CUDA block will have.
   int max_threads = 0;
+  /// Whether it has so few blocks that registers are not worth saving for the sake of occupancy.
+  bool few_blocks = false;
 };
 
-/// A listing that holds everything that a back end reads, so it also serves as a cache key.
+/// A listing that holds everything that the CPU back end reads, so it also serves as its cache key.
 std::string to_string(const Function& function);
 
 }  // namespace norn::kernel

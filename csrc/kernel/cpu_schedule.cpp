@@ -12,15 +12,12 @@ using Space = Memory::Space;
 
 constexpr int kPointwiseItem = 4096;
 constexpr int kColumnTile = 1024;
-int tune(const char* n, int d) {
-  const char* v = getenv(n);
-  return v ? atoi(v) : d;
-}
 constexpr int kTileSide = 8;
 constexpr int kBlockHeight = 64, kBlockWidth = 256;
-// Short rows go through each pass this many at a time, and long ones would push each other out of the cache.
+// Short rows go through each pass this many at a time.
 constexpr int kRowsTogether = 8;
-const int kLongestPrefetch = tune("LP", 8192);
+// Fetching a longer row early pushes this one out of the cache, which pays only under a pass of some cost.
+constexpr int kLongRow = 8192, kCostThatHidesFetch = 6;
 constexpr int kFewColumns = 8, kShortRow = 64;
 constexpr std::int64_t kRowCacheBytes = 896 << 10, kColumnStackBytes = 768 << 10;
 // An item sums up to 2^kLongestRun chunks of rows, and a tree of any size has fewer than kAnyDepth levels.
@@ -211,10 +208,8 @@ class CpuSchedule : public Schedule {
     const auto sweep_span = [&](Value from, Value to) {
       builder.loop(from, to, width, [&](Value column) {
         e.spread_columns(column, width);
-        visit(column, [&](int i, const Reducer& own, const State& state) {
-          const Value at = column & (lanes_of(i) - width);
-          sums[i].store(at, own.combine(sums[i].load(at, width), state), width);
-        });
+        visit(column,
+              [&](int i, const Update& update) { sums[i].update(column & (lanes_of(i) - width), width, update); });
       });
     };
     const auto for_ordered = [&](const std::function<void(int)>& body) {
@@ -252,10 +247,9 @@ class CpuSchedule : public Schedule {
     e.builder.loop(e.constant(0), chunks, 1, [&](Value chunk) {
       for (const Tree& tree : trees) tree.clear(chunk);
       const AddAt add_at = [&](int first_reduction, Value offset) -> Accumulate {
-        return [&, first_reduction, offset](int i, const Reducer& own, const State& state) {
+        return [&, first_reduction, offset](int i, const Update& update) {
           const Tree& tree = trees[first_reduction + i];
-          const Value at = tree.top(chunk) + offset;
-          tree.stack().store(at, own.combine(tree.stack().load(at, lanes()), state), lanes());
+          tree.stack().update(tree.top(chunk) + offset, lanes(), update);
         };
       };
       const Value first = rows.first + chunk * kColumnSteps;
@@ -362,8 +356,9 @@ class CpuSchedule : public Schedule {
       cache.place(*e, Space::scratch, fitting);
     }
     // Only one pass reads the row from memory, so the next row is fetched while the arithmetic is heaviest.
-    const bool prefetches = revisits && probe_.at_most(columns_, kLongestPrefetch, "whether rows are long");
     const Pass* const busiest = &*std::ranges::max_element(passes, {}, &Pass::cost);
+    const bool prefetches = revisits && (busiest->cost >= kCostThatHidesFetch ||
+                                         probe_.at_most(columns_, kLongRow, "whether rows are long"));
     const auto do_row = [&](Value row, const AddAt& add_at) {
       int column_reductions = 0;
       for (int p = 0; p < passes.size(); ++p) {
@@ -372,7 +367,6 @@ class CpuSchedule : public Schedule {
         const auto states =
             sweep_row(*e, pass, e->constant(0), e->index(columns_), [&](Value column, const Accumulate& add) {
               if (prefetches && &pass == busiest) prefetch(*e, passes, kRow, 1);
-              if (revisits && !prefetches && tune("LC", 1)) prefetch(*e, {&pass, 1}, kColumn, tune("LC", 512));
               cache.restore(p, column, lanes());
               sweep(*e, pass, add, add_at ? add_at(column_reductions, column) : Accumulate{});
               cache.save(p, column, lanes());

@@ -11,16 +11,14 @@ using Space = Memory::Space;
 
 constexpr int kLanes = kRowLanes / 32;
 constexpr int kLogBlock = 8, kBlock = 1 << kLogBlock;
+constexpr int kLogSmallBlock = 7, kSmallBlock = 1 << kLogSmallBlock;
+// A loop is unrolled to have many loads in flight. A body that costs this much hides them by itself.
+constexpr int kMostUnrolled = 30;
 // The bytes of a row that a thread may hold in registers, in a block of kBlock threads.
 constexpr int kRegisterBytes = 640;
 // The partials that a finishing thread loads at once.
 constexpr int kFinishLeaf = 8;
 constexpr int kMostEarlyLoads = 3;
-
-int tune(const char* n, int d) {
-  const char* v = getenv(n);
-  return v ? atoi(v) : d;
-}
 
 Value special(Evaluator& e, Special which) {
   return convert(e.builder.pure({Code::special, i32, 1, {}, static_cast<Bits>(which)}), e.constant(0).dtype());
@@ -128,7 +126,7 @@ class CudaSchedule : public Schedule {
     // Each warp takes 2^log_run chunks, in a tree of this depth; 0 for a row that stays in registers.
     Expr log_run = 0;
     int depth = 0;
-    int max_threads = 1 << tune("LB", 7);
+    int max_threads = kSmallBlock;
   };
 
   int lanes() override { return kLanes; }
@@ -138,36 +136,6 @@ class CudaSchedule : public Schedule {
     all.reserve(reductions.size());
     for (int id : reductions) all.push_back(reducer(e, id));
     return all;
-  }
-
-  // Repeats `body` at the points that `move_to` gives. With `loads_first`, the pass's reads of memory at all points
-  // are issued before any arithmetic, so that they are in flight together.
-  void at_points(Evaluator& e, const Pass& pass, int count, int width, bool unroll, bool loads_first,
-                 const std::function<void(Value)>& move_to, const std::function<void(Value)>& body) {
-    std::vector<Kept> loaded;
-    std::vector<bool> needed(elements_.list.size());
-    for (int root : pass.roots) needed[root] = unroll && loads_first && tune("PRE", 1);
-    for (int id = static_cast<int>(needed.size()) - 1; id >= 0; --id) {
-      const Element& element = elements_[id];
-      if (!needed[id] || element.kind == Element::Kind::reduction) continue;
-      for (int need : element.needs) needed[need] = true;
-      const bool streams = element.varies & bit(kColumn) && (element.varies & bit(kRow) || rows_ == 1);
-      if (element.kind != Element::Kind::load || !streams || !element.needs.empty() || loaded.size() == kMostEarlyLoads)
-        continue;
-      loaded.emplace_back(e, id, Space::local, std::int64_t{count} * width);
-    }
-    unrolled(e, count, [&](Value i) {
-      move_to(i);
-      for (const Kept& kept : loaded) kept.save(i * width, width);
-    });
-    unrolled(
-        e, count,
-        [&](Value i) {
-          move_to(i);
-          for (const Kept& kept : loaded) kept.restore(i * width, width);
-          body(i);
-        },
-        unroll);
   }
 
   void pointwise(const Pass& pass) override {
@@ -181,19 +149,35 @@ class CudaSchedule : public Schedule {
     const int width = widest == 2 && cost() < 200 ? 8 : kLanes;
     const Expr vectors = sym::ceil_div(columns_, width);
     const auto e = begin({pass});
-    const int count = tune("NU", 2), threads = tune("PT", 256);
-    const Value first = special(*e, Special::block) * (count * threads) + special(*e, Special::thread);
-    at_points(
-        *e, pass, count, width, true, true,
-        [&](Value i) {
-          const Value number = first + i * threads, last = e->index(rows_ * vectors - 1);
-          const auto [row, vector] =
-              rows_ == 1 ? std::pair(e->constant(0), number) : e->divide(lesser(number, last), vectors);
-          e->bind(kRow, row);
-          e->spread_columns(vector * width, width, number <= last);
-        },
-        [&](Value) { sweep(*e, pass); });
-    launch(*e, sym::ceil_div(rows_ * vectors, count * threads), threads, threads);
+    // Draws have a key to prepare, which several vectors can share.
+    const int count = has_draws() && cost() < 200 ? 16 / width : 1;
+    const Value first =
+        special(*e, Special::block) * (std::int64_t{count} * kSmallBlock) + special(*e, Special::thread);
+    const auto each_vector = [&](const std::function<void(Value)>& body) {
+      unrolled(*e, count, [&](Value i) {
+        const Value number = first + i * kSmallBlock, last = e->index(rows_ * vectors - 1);
+        const auto [row, vector] =
+            rows_ == 1 ? std::pair(e->constant(0), number) : e->divide(lesser(number, last), vectors);
+        e->bind(kRow, row);
+        e->spread_columns(vector * width, width, number <= last);
+        body(i * width);
+      });
+    };
+    // The loads of all vectors go first, so that they are in flight together.
+    std::vector<Kept> loads;
+    for (int id : pass.new_loads) {
+      const bool streams = elements_[id].needs.empty() && (elements_[id].varies & bit(kRow) || rows_ == 1);
+      if (streams && count > 1 && loads.size() < kMostEarlyLoads)
+        loads.emplace_back(*e, id, Space::local, count * width);
+    }
+    each_vector([&](Value at) {
+      for (const Kept& load : loads) load.save(at, width);
+    });
+    each_vector([&](Value at) {
+      for (const Kept& load : loads) load.restore(at, width);
+      sweep(*e, pass);
+    });
+    launch(*e, sym::ceil_div(rows_ * vectors, count * kSmallBlock), kSmallBlock, kSmallBlock);
   }
 
   // Each thread transposes a square in its registers, and a warp covers whole sectors in both directions.
@@ -280,23 +264,21 @@ class CudaSchedule : public Schedule {
   // Sweeps the team's part of the bound row, and gives each thread the states of the pass's row reductions.
   // `visit` does the work at each of a thread's vectors, given its offset among them.
   std::vector<State> sweep_row(Evaluator& e, const Pass& pass, const Team& team, Value part, Value active,
-                               bool loads_first, const std::function<void(Value, const Accumulate&)>& visit) {
+                               const std::function<void(Value, const Accumulate&)>& visit) {
     const std::vector<Reducer> all = reducers(e, pass.row_reductions);
     const Value zero = e.constant(0), thread = special(e, Special::thread);
     const Value lane = thread & ((zero.like(1) << e.index(team.log_threads)) - 1), warp = thread >> 5;
     const auto sweep_chunk = [&](Value chunk) {
       std::vector<StateArray> sums;
       for (const Reducer& own : all) sums.emplace_back(own, Space::local, kLanes).store(zero, own.identity(), kLanes);
-      const auto move_to = [&](Value step) {
-        const Value column = chunk * kRowChunk + lane * kLanes + step * kRowLanes;
-        e.spread_columns(column, kLanes, both(active, column < e.index(columns_)));
-      };
-      at_points(e, pass, team.steps, kLanes, team.depth == 0 || cost() < tune("SC", 30), loads_first, move_to,
-                [&](Value step) {
-                  visit(step * kLanes, [&](int i, const Reducer& own, const State& state) {
-                    sums[i].store(zero, own.combine(sums[i].load(zero, kLanes), state), kLanes);
-                  });
-                });
+      unrolled(
+          e, team.steps,
+          [&](Value step) {
+            const Value column = chunk * kRowChunk + lane * kLanes + step * kRowLanes;
+            e.spread_columns(column, kLanes, both(active, column < e.index(columns_)));
+            visit(step * kLanes, [&](int i, const Update& update) { sums[i].update(zero, kLanes, update); });
+          },
+          team.depth == 0 || cost() < kMostUnrolled);
       std::vector<State> states(all.size());
       for (int i = 0; i < all.size(); ++i)
         states[i] = fold_warp(e, all[i], all[i].fold(sums[i].load(zero, kLanes), 16), team.log_threads);
@@ -335,8 +317,8 @@ class CudaSchedule : public Schedule {
     // A team takes one row, or with column reductions one chunk of rows. Few chunks are spread over many blocks.
     const Expr jobs = reductions.empty() ? rows_ : sym::ceil_div(rows_, kColumnSteps);
     const Expr log_block = reductions.empty()
-                               ? tune("LB", 7)
-                               : sym::min(sym::max(probe_.log2_ceil(jobs) + team.log_threads - 8, 5), tune("LB", 7));
+                               ? kLogSmallBlock
+                               : sym::min(sym::max(probe_.log2_ceil(jobs) + team.log_threads - 8, 5), kLogSmallBlock);
     const Expr log_teams = team.warps ? 0 : log_block - team.log_threads;
     const Expr blocks = sym::ceil_div(jobs, probe_.power_of_two(log_teams));
     const Partials partials = allocate(reductions, blocks, padded_columns());
@@ -361,14 +343,11 @@ class CudaSchedule : public Schedule {
       for (int p = 0; p < passes.size(); ++p) {
         const Pass& pass = passes[p];
         e->prepare(pass.roots, bit(kRow));
-        const auto states = sweep_row(
-            *e, pass, team, e->constant(0), active, p == 0 || cache.bytes() == 0, [&](Value at, const Accumulate& add) {
-              cache.restore(p, at, kLanes);
-              sweep(*e, pass, add, [&](int i, const Reducer& own, const State& state) {
-                sums[done + i].store(at, own.combine(sums[done + i].load(at, kLanes), state), kLanes);
-              });
-              cache.save(p, at, kLanes);
-            });
+        const auto states = sweep_row(*e, pass, team, e->constant(0), active, [&](Value at, const Accumulate& add) {
+          cache.restore(p, at, kLanes);
+          sweep(*e, pass, add, [&](int i, const Update& update) { sums[done + i].update(at, kLanes, update); });
+          cache.save(p, at, kLanes);
+        });
         define_results(*e, pass.row_reductions, states);
         done += static_cast<int>(pass.column_reductions.size());
       }
@@ -408,7 +387,7 @@ class CudaSchedule : public Schedule {
     e->bind(kRow, row);
     e->prepare(pass.roots, bit(kRow));
     const auto states =
-        sweep_row(*e, pass, team, part, {}, true, [&](Value, const Accumulate& add) { sweep(*e, pass, add); });
+        sweep_row(*e, pass, team, part, {}, [&](Value, const Accumulate& add) { sweep(*e, pass, add); });
     for (int i = 0; i < states.size(); ++i) {
       StateArray(reducer(*e, pass.row_reductions[i]), partials.addresses[i])
           .store(part * e->index(rows_) + row, states[i], 1, special(*e, Special::thread) == 0);
@@ -454,15 +433,14 @@ class CudaSchedule : public Schedule {
     const Value zero = e->constant(0), first = ((g.part << e->index(g.log_y)) + g.y) * kColumnSteps;
     std::vector<StateArray> sums;
     for (const Reducer& own : all) sums.emplace_back(own, Space::local, kLanes).store(zero, own.identity(), kLanes);
-    const auto move_to = [&](Value i) {
-      e->bind(kRow, lesser(first + i, e->index(rows_ - 1)));
-      e->spread(kColumn, vector * kLanes, kLanes, g.active & (first + i < e->index(rows_)));
-    };
-    at_points(*e, pass, kColumnSteps, kLanes, cost() < 30, cost() < 4, move_to, [&](Value) {
-      sweep(*e, pass, {}, [&](int r, const Reducer& own, const State& state) {
-        sums[r].store(zero, own.combine(sums[r].load(zero, kLanes), state), kLanes);
-      });
-    });
+    unrolled(
+        *e, kColumnSteps,
+        [&](Value i) {
+          e->bind(kRow, lesser(first + i, e->index(rows_ - 1)));
+          e->spread(kColumn, vector * kLanes, kLanes, g.active & (first + i < e->index(rows_)));
+          sweep(*e, pass, {}, [&](int r, const Update& update) { sums[r].update(zero, kLanes, update); });
+        },
+        cost() < kMostUnrolled);
 
     BlockFolder folder(*e, kLanes, g.log_x, g.log_y);
     for (int i = 0; i < all.size(); ++i) {
@@ -512,6 +490,7 @@ class CudaSchedule : public Schedule {
       e->define(partials.reductions[i], all[i].finish(folder.fold(all[i], totals[i])));
     e->builder.when(g.active & (g.y == 0), [&] { sink(*e, g.x, 1, {}); });
     launch(*e, g.tiles, kBlock, kBlock);
+    probe_.variant.launches.back().function.few_blocks = true;
   }
 };
 

@@ -162,7 +162,9 @@ Value lower_elementwise(Op op, DType source, DType result, std::vector<Value> op
   const Value a = broadcast(operands.front(), lanes), b = broadcast(operands.back(), lanes);
 
   if (source == f32 || source == f64) {
-    if (op == Op::minimum || op == Op::maximum) return float_extreme(op, a, b);
+    if (op == Op::minimum || op == Op::maximum) {
+      return source == f32 && target.has_extreme ? extreme(op, a, b) : float_extreme(op, a, b);
+    }
     const auto apply = [&](auto type) { return elementary(op, Traced<decltype(type)>(a), Traced<decltype(type)>(b)); };
     if (const Value value = for_float(source, apply)) return value;
   } else if (source == boolean && (op == Op::lt || op == Op::le)) {

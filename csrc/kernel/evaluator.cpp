@@ -161,8 +161,7 @@ Value Evaluator::keep(Value x, Value fill) {
   x = broadcast(x, lanes_);
   const Mask tail = mask({}, true);
   if (!tail.shared && tail.varying.empty()) return x;
-  const auto masked = [&] { return select(each_lane(tail), x, fill); };
-  return context_.target.cuda ? masked() : builder.either(all_lanes(tail), [&] { return x; }, masked);
+  return builder.either(all_lanes(tail), [&] { return x; }, [&] { return select(each_lane(tail), x, fill); });
 }
 
 Value Evaluator::access(ir::NodeId node, const Expr& offset, const Mask& mask, Value value) {

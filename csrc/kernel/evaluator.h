@@ -37,6 +37,8 @@ class Evaluator {
   std::vector<int> frontier(const std::vector<int>& roots, Axes axes) const;
   /// Computes, here, all that `roots` need and that varies along `axes` alone.
   void prepare(const std::vector<int>& roots, Axes axes);
+  /// Nothing when all are.
+  Value lanes_on() { return each_lane(mask({}, true)); }
   /// `x` in the lanes that are on, and `fill` in the rest.
   Value keep(Value x, Value fill);
   void store(const Store& store, Value active = {});

@@ -41,10 +41,16 @@ State select(Value condition, const State& a, const State& b) {
   return result;
 }
 
-// Every extreme is the maximum of an integer key.
-Reducer::Reducer(Builder& builder, Op op, DType operand, DType index_type) : op_(op), operand_(operand) {
+// An extreme for which there is no instruction is the maximum of an integer key.
+Reducer::Reducer(Builder& builder, Op op, DType operand, DType index_type, const Target& target)
+    : op_(op), operand_(operand) {
   if (op == Op::sum || op == Op::prod) {
     identity_ = {builder.constant(operand, ir::from_double(op == Op::sum ? -0.0 : 1.0, operand))};
+    return;
+  }
+  if (operand == f32 && target.has_extreme && !seeks_position(op)) {
+    const double infinity = std::numeric_limits<double>::infinity();
+    identity_ = {builder.constant(f32, ir::from_double(op == Op::min ? infinity : -infinity, f32))};
     return;
   }
   const DType key = key_type(operand);
@@ -54,7 +60,7 @@ Reducer::Reducer(Builder& builder, Op op, DType operand, DType index_type) : op_
 }
 
 State Reducer::start(Value x, const std::function<Value()>& position) const {
-  if (op_ == Op::sum || op_ == Op::prod) return {x};
+  if (!has_key()) return {x};
   Value key;
   if (is_float(operand_)) {
     // For a position, the zeros are equal, and so are all NaNs.
@@ -75,6 +81,7 @@ State Reducer::start(Value x, const std::function<Value()>& position) const {
 State Reducer::combine(const State& a, const State& b, bool in_order) const {
   if (op_ == Op::sum) return {a[0] + b[0]};
   if (op_ == Op::prod) return {a[0] * b[0]};
+  if (!has_key()) return {extreme(op_ == Op::min ? Op::minimum : Op::maximum, a[0], b[0])};
   if (!seeks_position(op_)) return {greater(a[0], b[0])};
   const Value wins = in_order ? b[0] > a[0] : (b[0] > a[0]) | ((b[0] == a[0]) & (b[1] < a[1]));
   return {greater(a[0], b[0]), select(wins, b[1], a[1])};
@@ -111,7 +118,7 @@ State Reducer::fold(State state, int vector_bytes) const {
 }
 
 Value Reducer::finish(const State& state) const {
-  if (op_ == Op::sum || op_ == Op::prod) return state[0];
+  if (!has_key()) return state[0];
   if (seeks_position(op_)) return convert(state[1], i64);
   if (!is_float(operand_)) return convert(seeks_least(op_) ? ~state[0] : state[0], operand_);
   const Value x = reinterpret(mirror_negatives(state[0], operand_), operand_);

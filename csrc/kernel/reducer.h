@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/builder.h"
+#include "kernel/variant.h"
 
 namespace norn::kernel {
 
@@ -14,16 +15,18 @@ inline constexpr int kColumnSteps = 16;
 /// A partial result: one value, or for argmax and argmin a key and a position.
 using State = std::vector<Value>;
 
+using Update = std::function<State(const State&)>;
+
 /// Applies `function` to each part.
 State transform(const State& state, const std::function<Value(Value)>& function);
 State select(Value condition, const State& a, const State& b);
 
 class Reducer {
  public:
-  Reducer(Builder& builder, ir::Op op, DType operand, DType index_type);
+  Reducer(Builder& builder, ir::Op op, DType operand, DType index_type, const Target& target);
 
   /// Whether the order of combining can change the result.
-  bool is_ordered() const { return is_float(identity_[0].dtype()); }
+  bool is_ordered() const { return (op_ == ir::Op::sum || op_ == ir::Op::prod) && is_float(operand_); }
   const State& identity() const { return identity_; }
   /// The state of one element. `position` is called only if it is needed.
   State start(Value x, const std::function<Value()>& position) const;
@@ -34,6 +37,8 @@ class Reducer {
   Value finish(const State& state) const;
 
  private:
+  bool has_key() const { return !is_float(identity_[0].dtype()) && op_ != ir::Op::sum && op_ != ir::Op::prod; }
+
   ir::Op op_;
   DType operand_;
   State identity_;
@@ -51,6 +56,9 @@ class StateArray {
   /// Vectors must be aligned to their size.
   State load(Value offset, int lanes, Value mask = {}) const;
   void store(Value offset, const State& state, int lanes, Value mask = {}) const;
+  void update(Value offset, int lanes, const Update& function) const {
+    store(offset, function(load(offset, lanes)), lanes);
+  }
 
  private:
   State like_;

@@ -248,7 +248,8 @@ void Schedule::launch(Evaluator& evaluator, const Expr& items, const Expr& size,
 
 Reducer Schedule::reducer(Evaluator& evaluator, int reduction) const {
   const ir::Node& node = context_.node(reduction);
-  return {evaluator.builder, node.op, context_.plan.graph[node.operands[0]].dtype, context_.index_type};
+  return {evaluator.builder, node.op, context_.plan.graph[node.operands[0]].dtype, context_.index_type,
+          context_.target};
 }
 
 void Schedule::define_results(Evaluator& evaluator, const std::vector<int>& reductions,
@@ -285,8 +286,10 @@ void Schedule::sweep(Evaluator& evaluator, const Pass& pass, const Accumulate& r
       const Reducer own = reducer(evaluator, reductions[i]);
       State state =
           own.start(evaluator.value(elements_[reductions[i]].operands[0]), [&] { return evaluator.index(position); });
-      state[0] = evaluator.keep(state[0], own.identity()[0]);
-      add(i, own, state);
+      // A GPU skips the lanes that are off for nothing, with a predicate.
+      const Value on = context_.target.cuda ? evaluator.lanes_on() : Value{};
+      if (!context_.target.cuda) state[0] = evaluator.keep(state[0], own.identity()[0]);
+      add(i, [&](const State& sum) { return on ? select(on, own.combine(sum, state), sum) : own.combine(sum, state); });
     }
   };
   accumulate(pass.row_reductions, variable(kMiddle) * elements_.extents[kColumn] + variable(kColumn), row);

@@ -58,8 +58,8 @@ class Schedule {
  protected:
   /// Takes the finished reductions, which are defined in the evaluator, at kept position `first`.
   using Sink = std::function<void(Evaluator&, Value first, int lanes, Value active)>;
-  /// Adds one element's state to reduction number `i` of a pass.
-  using Accumulate = std::function<void(int i, const Reducer&, const State&)>;
+  /// Applies an update to the running state of reduction number `i` of a pass.
+  using Accumulate = std::function<void(int i, const Update&)>;
 
   virtual void pointwise(const Pass& pass) = 0;
   virtual void tiled(const Pass& pass) = 0;

@@ -16,6 +16,8 @@ struct Target {
   int vector_bytes = 16;
   bool converts_f16 = false;
   bool converts_bf16 = false;
+  /// Whether it has Code::extreme.
+  bool has_extreme = false;
 };
 
 /// A tensor's layout, as a number: an axis whose stride is 1, or one of these.

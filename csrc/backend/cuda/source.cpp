@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "embedded_runtime.h"
 #include "ir/evaluate.h"
@@ -107,8 +108,8 @@ class Printer {
     for (const kernel::Parameter& parameter : function_.parameters) {
       parameters.push_back(format("{} p{}", to_string(parameter.dtype), parameters.size()));
     }
-    line("extern \"C\" __global__ void __launch_bounds__({}) kernel_{}({}) {{", format("{}{}", function_.max_threads, getenv("MINB") ? getenv("MINB") : ""), number,
-         fmt::join(parameters, ", "));
+    line("extern \"C\" __global__ void __launch_bounds__({}{}) kernel_{}({}) {{", function_.max_threads,
+         function_.few_blocks ? ", 1" : "", number, fmt::join(parameters, ", "));
     ++depth_;
     for (int m = 0; m < function_.memories.size(); ++m) {
       const kernel::Memory& memory = function_.memories[m];
@@ -193,6 +194,7 @@ class Printer {
     for (int operand : x.operands) in.push_back(lane(operand, number));
     switch (x.code) {
       case Code::arithmetic: return arithmetic(x, function_.instructions[x.operands.back()].dtype, in);
+      case Code::extreme: return format("{}({}, {})", info(x.op).name, in[0], in[1]);
       case Code::widen: return format("widen_f16({})", in[0]);
       case Code::narrow:
         if (static_cast<DType>(x.value) == f16) return format("narrow_f16({})", in[0]);
@@ -242,19 +244,20 @@ class Printer {
 }  // namespace
 
 kernel::Target target(int architecture) {
-  return {.cuda = true, .converts_f16 = true, .converts_bf16 = architecture >= 80};
+  return {.cuda = true, .converts_f16 = true, .converts_bf16 = architecture >= 80, .has_extreme = architecture >= 80};
 }
 
 std::string source(std::span<const kernel::Launch> launches) {
   std::string kernels;
-  bool converts_halves = false;
+  std::set<Code> used;
   for (int i = 0; i < launches.size(); ++i) {
     kernels += '\n';
     Printer(launches[i].function, kernels).run(i);
-    for (const Instruction& x : launches[i].function.instructions)
-      converts_halves |= x.code == Code::widen || x.code == Code::narrow;
+    for (const Instruction& x : launches[i].function.instructions) used.insert(x.code);
   }
-  return format("{}{}{}{}", kPrelude, kRuntimeMemory, converts_halves ? kRuntimeHalf : "", kernels);
+  return format("{}{}{}{}{}", kPrelude, kRuntimeMemory,
+                used.contains(Code::widen) || used.contains(Code::narrow) ? kRuntimeHalf : "",
+                used.contains(Code::extreme) ? kRuntimeExtreme : "", kernels);
 }
 
 }  // namespace norn::cuda
