@@ -178,7 +178,7 @@ Value Evaluator::access(ir::NodeId node, const Expr& offset, const Mask& mask, V
     if (value) value = shuffle({value}, {0});
     return move(lower(offset, true), 1, mask.varying.empty() ? mask.shared : any(each_lane(mask)), false);
   }
-  if (stride(offset) != Expr(1)) return move(lower(offset, false), lanes_, each_lane(mask), false);
+  if (stride(offset) != Expr(1)) return move(broadcast(lower(offset, false), lanes_), lanes_, each_lane(mask), false);
 
   const Value first = lower(offset, true);
   bool aligned = false;
