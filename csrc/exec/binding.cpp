@@ -141,8 +141,7 @@ void Binding::describe(const ir::Graph& declared) {
   const ir::Graph& graph = plan_.graph;
   const auto entry = [&](const std::string& name, NodeId id, const ir::Shape& shape) {
     const ir::Node& node = graph[id];
-    Signature::Entry result{
-        name, node.op == Op::scalar ? Kind::scalar : Kind::tensor, node.dtype, {}, memory_of(node)};
+    Signature::Entry result{name, node.op == Op::scalar ? Kind::scalar : Kind::tensor, node.dtype, {}, memory_of(node)};
     for (const sym::Expr& size : shape) result.shape.push_back(graph.dims.to_string(size));
     return result;
   };

@@ -5,6 +5,7 @@
 
 namespace norn::ir {
 
+// clang-format off
 /// Semantics are those of docs/language.md. Operands of an elementwise operation have its shape or rank 0, and one
 /// dtype unless told otherwise. f16 and bf16 occur only in leaves, `select`, `cast`, `bitcast`, views and markers: the
 /// builder casts around everything else. Bool occurs in those, in comparisons and in the bitwise operations.
@@ -51,7 +52,7 @@ enum class Op : std::uint8_t {
   // Reductions over the sorted `axes`, of which there is at least one. They are dropped from the shape.
   // Over no elements, `max` and `min` give any value and no error: the builder lets no such value reach a result.
   sum, prod,              // i64, u64, f32 or f64
-  max, min,               // any dtype but the halves
+  max, min,               // any dtype but the halves; 0 over nothing
   argmax, argmin,         // likewise, over one axis, to i64
 
   // value: a random::Draw, packed. Operands: the key's two words, each a u64 of rank 0 or of the node's shape.
@@ -71,6 +72,7 @@ enum class Op : std::uint8_t {
   custom,  // value: an index into Graph::customs. It has no value of its own: rank 0 and bool by convention.
   result,  // (custom); value: which of its results
 };
+// clang-format on
 
 enum class OpClass : std::uint8_t { leaf, elementwise, view, reduction, random, marker, custom };
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "kernel/schedule.h"
+#include "random/draw.h"
 
 namespace norn::kernel {
 namespace {
@@ -67,8 +68,16 @@ class CpuSchedule : public Schedule {
   int lanes() override {
     if (rows_ != 1 && probe_.at_most(elements_.extents[kColumn], kFewColumns, "whether rows are very short"))
       return kFewColumns;
-    // Four registers hide the latency of the random rounds and of a light body. A heavy one would spill.
-    return context_.target.vector_bytes / (has_draws() || cost() < 100 ? 1 : 2);
+    // Four registers hide the latency of the random rounds and of a light body. A heavy one would spill, and the
+    // logarithm of a draw is a chain so long that it takes eight.
+    const int usual = context_.target.vector_bytes;
+    if (!has_draws()) return cost() < 100 ? usual : usual / 2;
+    const bool takes_logarithm = std::ranges::any_of(elements_.list, [&](const Element& element) {
+      const ir::Node& node = context_.plan.graph[element.node];
+      return node.op == ir::Op::draw && node.dtype == f32 &&
+             random::Draw::unpack(node.value).distribution >= random::Distribution::normal;
+    });
+    return takes_logarithm && cost() < 80 && elements_.extents[kMiddle] == 1 ? std::min(2 * usual, kShortRow) : usual;
   }
 
   void for_items(Evaluator& e, const std::function<void(Value)>& body) {

@@ -107,6 +107,14 @@ TEST_P(Compiled, AFarStrideNeedsWideIndices) {
   }
 }
 
+TEST_P(BackEnd, APaddedGatherWhoseIndicesRepeatReadsOneElement) {
+  const Program tested =
+      program("input x: f32[4]\ninput at: i64[4]\ny = pad(take_along_axis(x, at, 0), 0, 0, 2)\noutput y");
+  const Results results =
+      run(tested, {Array(f32, {4}, {5, 6, 7, 8}), Operand(Array(i64, {4}, {1, 1, 1, 1}), {.strides = {0}})});
+  EXPECT_SAME(Array(f32, {6}, {6, 6, 6, 6, 0, 0}), results[0]);
+}
+
 TEST_P(BackEnd, AnUpdateReadsTheOldValues) {
   const Program transposing = program("dim N\ninput x: f32[N, 3, 3]\nupdate x = transpose(x, 1, 2)");
   const Array x = Array::counting(f32, {100000, 3, 3});

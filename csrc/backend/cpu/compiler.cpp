@@ -8,6 +8,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -27,6 +28,10 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& processor) {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
     std::string error;
+    // Scheduling from the bottom saves registers by running independent chains one after another, which leaves the
+    // processor waiting. The option belongs to Norn's own, hidden copy of LLVM.
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("misched-topdown"))
+      option->addOccurrence(0, "", "true");
     return llvm::TargetRegistry::lookupTarget(llvm::sys::getProcessTriple(), error);
   }();
   if (!target) fail(Error::Kind::device, "LLVM has no code generator for {}", llvm::sys::getProcessTriple());
