@@ -35,6 +35,7 @@ norn_component(backend/cuda norn_kernel)
 norn_component(exec norn_text norn_passes norn_planner norn_reference norn_cpu norn_cuda)
 norn_component(capi norn_exec)
 
+target_include_directories(norn_capi SYSTEM PRIVATE ${NORN_DLPACK_INCLUDE})
 target_include_directories(norn_cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(norn_cpu PRIVATE ${NORN_LLVM_LIBRARIES})
 # Cached objects depend on the translation as well as on the kernel IR.
@@ -74,6 +75,4 @@ target_link_options(norn PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LI
                                  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(norn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
-  add_subdirectory(cli)
-endif()
+add_subdirectory(cli)

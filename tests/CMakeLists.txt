@@ -3,9 +3,6 @@ find_package(GTest REQUIRED)
 
 function(norn_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(norn_test_${folder} ${sources})
   target_link_libraries(norn_test_${folder} PRIVATE GTest::gtest_main ${ARGN})
   target_include_directories(norn_test_${folder} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -32,7 +29,7 @@ norn_test(planner norn_text norn_passes norn_planner)
 norn_test(segmenter norn_text norn_passes norn_planner norn_segmenter)
 norn_test(exec norn_exec)
 
-if(NORN_HAS_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda_sim/CMakeLists.txt)
+if(NORN_HAS_CUDA)
   add_subdirectory(cuda_sim)
 endif()
 

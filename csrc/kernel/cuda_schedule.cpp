@@ -351,7 +351,7 @@ class CudaSchedule : public Schedule {
         e->prepare(pass.roots, bit(kRow));
         const auto states = sweep_row(*e, pass, team, e->constant(0), active, [&](Value at, const Accumulate& add) {
           // A team with column sums has too many registers for other warps to hide its wait for the next row.
-          if (!reductions.empty() && !getenv("NOPF")) {
+          if (!reductions.empty()) {
             for (int id : pass.new_loads)
               e->prefetch(elements_[id].node, elements_[id].position, kRow, 1, number + 1 < e->index(rows_));
           }

@@ -66,6 +66,18 @@ TEST(Text, ASyntaxErrorGivesItsPlace) {
                       [] { parse("input x: f32[4]\ny = x +* 2\n", {.file = "model.norn"}); }));
 }
 
+TEST(Passes, AFailureHalfwayLeavesTheFusionAsItWas) {
+  const Fusion fusion = parse("input x: f32[4]\nunused = x + 1\nsame = x * 1\ny = same + (2 + 3)\noutput y");
+  const std::string text = to_string(fusion), primitives = compile(fusion).emit(Stage::primitives, {});
+  const auto fail_late = [](std::string_view, std::string_view line) {
+    if (line.find("simplify") != std::string_view::npos) throw Error(Error::Kind::internal, "planted");
+  };
+  EXPECT_TRUE(refuses(Error::Kind::internal, {"planted"}, [&] { compile(fusion, {.log = fail_late}); }));
+  EXPECT_EQ(to_string(fusion), text);
+  EXPECT_TRUE(mentions(text, {"unused = ", "same = "}));
+  EXPECT_EQ(compile(fusion).emit(Stage::primitives, {}), primitives);
+}
+
 TEST_P(BackEnd, OverlapIsRefusedButInterleavingIsNot) {
   const Program tested = program("input x: f32[4, 8]\ninput state: f32[4, 8]\ny = x + 1\nupdate state = x\noutput y");
   const Array before = Array::counting(f32, {12, 8});

@@ -212,6 +212,13 @@ TEST_P(Budgets, Hold) {
   EXPECT_GE(requested / least, 1);
   EXPECT_LE(requested / least, sums_columns ? 1.2 : 1.05);
 
+  // The manual's table of counts.
+  constexpr int kRegisterCount = 0x2f;
+  const auto registers = kernel_attribute(tested.emit(Stage::cubin, arguments, "sm_90"), kRegisterCount);
+  RecordProperty("registers", static_cast<int>(*std::ranges::max_element(registers)));
+  RecordProperty("instructions", std::to_string(counters().instructions));
+  RecordProperty("sectors", std::to_string(requested / least));
+
   if (dtype == f32) {
     EXPECT_GE(16 * (executed("ld.global.v4") + executed("ld.global.nc.v4")), large_bytes(inputs));
     EXPECT_GE(16 * executed("st.global.v4"), large_bytes(outputs));
