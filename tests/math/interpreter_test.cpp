@@ -69,7 +69,7 @@ class Interpreter : public testing::Test {
   void run(std::span<const TensorView> outputs) {
     warnings_.clear();
     verify(graph_, "the test");
-    reference::run(graph_, {{}, arguments_, outputs, 0, 0, &warnings_, true});
+    reference::run(graph_, {{}, arguments_, outputs, 0, 0, &warnings_, &warnings_});
   }
 
   Values values(NodeId x) {
