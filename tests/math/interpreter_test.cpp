@@ -137,7 +137,7 @@ TEST_F(Interpreter, GivesIdentitiesOrAnErrorOverNothing) {
   EXPECT_EQ(std::bit_cast<Bits>(values(add(Op::sum, {2}, {x}, {1}))[1]), 0);
   EXPECT_EQ(values(add(Op::prod, {2}, {x}, {1})), (Values{1, 1}));
   EXPECT_EQ(values(add(Op::max, {0}, {x}, {0})), Values{});
-  for (const Op op : {Op::max, Op::argmin}) EXPECT_THROW(values(add(op, {2}, {x}, {1})), Error);
+  for (const Op op : {Op::argmax, Op::argmin}) EXPECT_THROW(values(add(op, {2}, {x}, {1})), Error);
 }
 
 TEST_F(Interpreter, ReadsInputsAsTheyWereBeforeAnyUpdate) {
