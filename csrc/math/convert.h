@@ -15,8 +15,7 @@ V<float> bf16_to_f32(V<std::uint32_t> half) {
 template <template <class> class V>
 V<std::uint32_t> f32_to_bf16(V<float> x, bool short_nans = false) {
   const V<std::uint32_t> bits = bits_of(x), rounded = bits + 0x7FFF + ((bits >> 16) & 1);
-  // NOLINTNEXTLINE(misc-redundant-expression): the test for NaN.
-  return (short_nans ? rounded : select(x != x, 0x7FC00000, rounded)) >> 16;
+  return (short_nans ? rounded : select(is_nan(x), 0x7FC00000, rounded)) >> 16;
 }
 
 template <template <class> class V>

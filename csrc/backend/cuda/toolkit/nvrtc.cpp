@@ -10,10 +10,15 @@
 namespace norn::cuda {
 namespace {
 
+// The version that Norn was built with comes first.
+std::vector<std::string> library_names() {
+  const std::string own = fmt::format("libnvrtc.so.{}", NORN_CUDA_MAJOR);
+  return {own, fmt::format("{}/{}", NORN_CUDA_LIBRARY_DIR, own), "/usr/local/cuda/lib64/libnvrtc.so", "libnvrtc.so.13",
+          "libnvrtc.so.12"};
+}
+
 struct Nvrtc {
-  Library library{"NVRTC library",
-                  {"libnvrtc.so." NORN_CUDA_MAJOR, NORN_CUDA_LIBRARY_DIR "/libnvrtc.so." NORN_CUDA_MAJOR,
-                   "/usr/local/cuda/lib64/libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"}};
+  Library library{"NVRTC library", library_names()};
   NORN_ENTRY(nvrtcVersion);
   NORN_ENTRY(nvrtcGetErrorString);
   NORN_ENTRY(nvrtcGetNumSupportedArchs);
