@@ -41,7 +41,3 @@ __device__ __forceinline__ void store(unsigned long long at, unsigned on, Pack<T
     asm volatile(IF("%1") "st.global.v4.u32 [%0], {%2, %3, %4, %5}; }" ::"l"(at), "r"(on), "r"(w[0]), "r"(w[1]),
                  "r"(w[2]), "r"(w[3]));
 }
-
-__device__ __forceinline__ void prefetch(unsigned long long at, unsigned on) {
-  asm volatile(IF("%1") "prefetch.global.L2 [%0]; }" ::"l"(at), "r"(on));
-}

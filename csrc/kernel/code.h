@@ -31,7 +31,7 @@ enum class Code : std::uint8_t {
   // elements. A mask has one lane or all; lanes that are off touch nothing and read as anything.
   load,
   store,
-  prefetch,  // (offset, whether it is worth it); the offset may be out of range
+  prefetch,  // (offset), which may be out of range
   loop,      // (begin, end, step): its value is the counter; value: 1 to unroll it
   branch,    // (condition): `body`, else `otherwise`
   // CUDA only.

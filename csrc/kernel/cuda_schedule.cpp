@@ -46,27 +46,6 @@ class CudaSchedule : public Schedule {
     return all;
   }
 
-  // Sweeps the vectors that `each_vector` visits, `size` elements in all. Their loads go first, so that they are in
-  // flight together. `loaded` holds those that are done already.
-  void sweep_together(Evaluator& e, const Pass& pass, int size, int width,
-                      const std::function<void(const std::function<void(Value)>&)>& each_vector,
-                      std::vector<Kept> loaded) {
-    const std::size_t done = loaded.size();
-    for (int id : pass.new_loads) {
-      if (size == width || loaded.size() == done + kMostEarlyLoads) break;
-      const bool streams = elements_[id].varies & (bit(kRow) | bit(kMiddle)) || rows_ == 1;
-      if (streams && elements_[id].needs.empty() && !elements_.is_tiled_load(id))
-        loaded.emplace_back(e, id, Space::local, size);
-    }
-    each_vector([&](Value at) {
-      for (const Kept& load : std::span(loaded).subspan(done)) load.save(at, width);
-    });
-    each_vector([&](Value at) {
-      for (const Kept& load : loaded) load.restore(at, width);
-      sweep(e, pass);
-    });
-  }
-
   void pointwise(const Pass& pass) override {
     // A thread moves 16 bytes of the widest tensor, if that takes no more than eight lanes.
     int widest = 2;
@@ -92,7 +71,20 @@ class CudaSchedule : public Schedule {
         body(i * width);
       });
     };
-    sweep_together(*e, pass, count * width, width, each_vector, {});
+    // The loads of all vectors go first, so that they are in flight together.
+    std::vector<Kept> loads;
+    for (int id : pass.new_loads) {
+      const bool streams = elements_[id].needs.empty() && (elements_[id].varies & bit(kRow) || rows_ == 1);
+      if (streams && count > 1 && loads.size() < kMostEarlyLoads)
+        loads.emplace_back(*e, id, Space::local, count * width);
+    }
+    each_vector([&](Value at) {
+      for (const Kept& load : loads) load.save(at, width);
+    });
+    each_vector([&](Value at) {
+      for (const Kept& load : loads) load.restore(at, width);
+      sweep(*e, pass);
+    });
     launch(*e, sym::ceil_div(rows_ * vectors, count * kSmallBlock), kSmallBlock, kSmallBlock);
   }
 
@@ -125,8 +117,10 @@ class CudaSchedule : public Schedule {
       each_line(kMiddle, kColumn, [&](Value at) { tile.save(at, kLanes); });
       transpose_tile(*e, tile, kLanes, tile, e->constant(0), kLanes);
     }
-    sweep_together(
-        *e, pass, kLanes * kLanes, kLanes, [&](const auto& body) { each_line(kColumn, kMiddle, body); }, tiles);
+    each_line(kColumn, kMiddle, [&](Value at) {
+      for (const Kept& tile : tiles) tile.restore(at, kLanes);
+      sweep(*e, pass);
+    });
     launch(*e, rows_ * down * across, kBlock, kBlock);
   }
 
@@ -138,7 +132,7 @@ class CudaSchedule : public Schedule {
   }
 
   bool shares_rows(int passes) override {
-    const Expr enough = sym::min(columns_ - 16 * kRowChunk, (passes == 1 ? 512 : 256) - rows_);
+    const Expr enough = sym::min(columns_ - 16 * kRowChunk, (passes == 1 ? 512 : 64) - rows_);
     return !probe_.at_most(enough, 0, "whether rows are few and long");
   }
 
@@ -258,11 +252,6 @@ class CudaSchedule : public Schedule {
         const Pass& pass = passes[p];
         e->prepare(pass.roots, bit(kRow));
         const auto states = sweep_row(*e, pass, team, e->constant(0), active, [&](Value at, const Accumulate& add) {
-          // A team with column sums has too many registers for other warps to hide its wait for the next row.
-          if (!reductions.empty()) {
-            for (int id : pass.new_loads)
-              e->prefetch(elements_[id].node, elements_[id].position, kRow, 1, number + 1 < e->index(rows_));
-          }
           cache.restore(p, at, kLanes);
           sweep(*e, pass, add, [&](int i, const Update& update) { sums[done + i].update(at, kLanes, update); });
           cache.save(p, at, kLanes);

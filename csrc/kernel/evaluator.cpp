@@ -210,7 +210,7 @@ void Evaluator::store(const Store& store, Value active) {
   access(store.node, store.offset, on, convert(x, memory_type(x.dtype())));
 }
 
-void Evaluator::prefetch(ir::NodeId node, const Expr& offset, Axis axis, std::int64_t distance, Value active) {
+void Evaluator::prefetch(ir::NodeId node, const Expr& offset, Axis axis, std::int64_t distance) {
   constexpr int kLineBytes = 64;
   const std::optional<Expr> step = context_.elements.stride(offset, axis);
   const bool gathered = sym::mentions(offset, [](sym::Symbol symbol) { return symbol >= kFirstGathered; });
@@ -218,9 +218,8 @@ void Evaluator::prefetch(ir::NodeId node, const Expr& offset, Axis axis, std::in
   const DType dtype = memory_type(context_.plan.graph[node].dtype);
   const int memory = builder.global(Expr::symbol(context_.slots.tensors.at(node).address), dtype);
   const Value first = lower(offset, true) + lower(*step * distance, true);
-  const Value on = both(builder.constant(boolean, 1), both(active, active_));
   for (int lane = 0; lane < lanes_; lane += kLineBytes / byte_width(dtype)) {
-    builder.effect({Code::prefetch, dtype, 1, {(first + lane).id, on.id}, static_cast<Bits>(memory)});
+    builder.effect({Code::prefetch, dtype, 1, {(first + lane).id}, static_cast<Bits>(memory)});
   }
 }
 

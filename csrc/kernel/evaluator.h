@@ -42,8 +42,8 @@ class Evaluator {
   /// `x` in the lanes that are on, and `fill` in the rest.
   Value keep(Value x, Value fill);
   void store(const Store& store, Value active = {});
-  /// Asks for the cache lines of a contiguous access as it will be `distance` steps along `axis`.
-  void prefetch(ir::NodeId node, const sym::Expr& offset, Axis axis, std::int64_t distance, Value active = {});
+  /// Asks a CPU for the cache lines of a contiguous access as it will be `distance` steps along `axis`.
+  void prefetch(ir::NodeId node, const sym::Expr& offset, Axis axis, std::int64_t distance);
 
  private:
   // The conditions of an access: those that all lanes share, and those that are at least 0 in the lanes that are on.

@@ -182,10 +182,6 @@ class Printer {
         print(x.otherwise);
         line("}}");
         break;
-      case Code::prefetch:
-        line("prefetch(p{} + {}ll * {}, {});", function_.memories[x.value].base, byte_width(x.dtype),
-             lane(x.operands[0], 0), lane(x.operands[1], 0));
-        break;
       case Code::barrier: line("__syncthreads();"); break;
       default:
         for (int number = 0; number < x.lanes; ++number) define(id, expression(x, number));

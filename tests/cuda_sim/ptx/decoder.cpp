@@ -188,9 +188,6 @@ class Decoder {
       const Register members = source(0);
       emit(warp ? Action::kWarpBarrier : Action::kBarrier).address = members;
       kernel_.has_barrier |= !warp;
-    } else if (name == "prefetch") {
-      expect(opcode_.take("global") && opcode_.take("L2"));
-      emit(Action::kNothing);
     } else if (name == "membar" || name == "fence") {
       take_memory_hints();
       emit(Action::kNothing);
