@@ -19,6 +19,8 @@ constexpr int kRegisterBytes = 640;
 // The partials that a finishing thread loads at once.
 constexpr int kFinishLeaf = 8;
 constexpr int kMostEarlyLoads = 3;
+// The most shared memory that a block takes to combine column sums.
+constexpr int kFoldBytes = 32 << 10;
 
 class CudaSchedule : public Schedule {
  public:
@@ -212,6 +214,30 @@ class CudaSchedule : public Schedule {
     return states;
   }
 
+  // Combines the column sums of a block's teams, and stores them as the block's part.
+  void store_column_sums(Evaluator& e, const Team& team, const Expr& log_teams, const std::vector<StateArray>& sums,
+                         const Partials& partials) {
+    // Several vectors share one loop, since a loop for each takes NVRTC long.
+    int together = team.warps ? 1 : team.steps;
+    while (together > 1 && together * kSmallBlock * kLanes * state_bytes(partials.reductions) > kFoldBytes) together /= 2;
+    BlockFolder folder(e, kLanes, team.log_threads, log_teams, kSmallBlock, together);
+    const Value thread = special(e, Special::thread), first = special(e, Special::block) * e.index(partials.kept);
+    const Value in_first_team = team.warps ? Value{} : thread >> e.index(team.log_threads) == 0;
+    unrolled(e, team.steps / together, [&](Value group) {
+      for (int i = 0; i < sums.size(); ++i) {
+        const Reducer own = reducer(e, partials.reductions[i]);
+        const BlockFolder::Vectors held = [&](Value n) { return sums[i].load((group * together + n) * kLanes, kLanes); };
+        const BlockFolder::Vectors totals = team.warps ? held : folder.fold(own, held);
+        const auto store = [&](Value n) {
+          const Value column = (thread >> 5) * kRowChunk + (thread & 31) * kLanes + (group * together + n) * kRowLanes;
+          StateArray(own, partials.addresses[i])
+              .store(first + column, totals(n), kLanes, both(in_first_team, column < e.index(columns_)));
+        };
+        unrolled(e, together, store, together == 1);
+      }
+    });
+  }
+
   Partials whole_rows(const std::vector<Pass>& passes, const Sink& sink) override {
     const std::vector<int> reductions = all_column_reductions(passes);
     RowCache cache(context_, passes);
@@ -269,16 +295,7 @@ class CudaSchedule : public Schedule {
       do_row(job);
     } else {
       unrolled(*e, kColumnSteps, [&](Value i) { do_row(job * kColumnSteps + i); }, false);
-      BlockFolder folder(*e, kLanes, team.log_threads, log_teams);
-      unrolled(*e, team.steps, [&](Value step) {
-        const Value column = (member >> 5) * kRowChunk + (member & 31) * kLanes + step * kRowLanes;
-        for (int i = 0; i < all.size(); ++i) {
-          const State own = sums[i].load(step * kLanes, kLanes);
-          StateArray(all[i], partials.addresses[i])
-              .store(block * e->index(partials.kept) + column, team.warps ? own : folder.fold(all[i], own), kLanes,
-                     (team_in_block == 0) & (column < e->index(columns_)));
-        }
-      });
+      store_column_sums(*e, team, log_teams, sums, partials);
     }
     launch(*e, blocks, team.warps ? 32 * *team.warps : probe_.power_of_two(log_block), team.max_threads);
     return partials;

@@ -60,27 +60,30 @@ std::vector<State> fold_leaves(Evaluator& e, const std::vector<Reducer>& reducer
   return totals;
 }
 
-State BlockFolder::fold(const Reducer& reducer, const State& state) {
+BlockFolder::Vectors BlockFolder::fold(const Reducer& reducer, const Vectors& states) {
   // Reductions take turns in the same memory. A state's parts have one array for each width.
   std::vector<int> memories;
   for (Value part : reducer.identity()) {
     const DType word = unsigned_type(byte_width(part.dtype()));
     const auto [entry, is_new] = arrays_.try_emplace({memories.size(), word});
-    if (is_new) entry->second = e_.builder.array(Space::shared, word, std::int64_t{kBlock} * lanes_);
+    if (is_new) entry->second = e_.builder.array(Space::shared, word, std::int64_t{pitch_} * vectors_);
     memories.push_back(entry->second);
   }
   const StateArray shared(reducer, memories);
-  const Value thread = special(e_, Special::thread), own = thread * lanes_;
+  const Value thread = special(e_, Special::thread), first = thread * lanes_;
   barrier(e_.builder);
-  shared.store(own, state, lanes_);
+  unrolled(e_, vectors_, [&](Value number) { shared.store(first + number * pitch_, states(number), lanes_); });
   e_.builder.loop(e_.constant(0), e_.index(log_y_), 1, [&](Value level) {
     barrier(e_.builder);
     e_.builder.when((thread >> e_.index(log_x_) & ((level.like(2) << level) - 1)) == 0, [&] {
-      const Value below = own + (level.like(lanes_) << (e_.index(log_x_) + level));
-      shared.store(own, reducer.combine(shared.load(own, lanes_), shared.load(below, lanes_)), lanes_);
+      const auto merge = [&](Value number) {
+        const Value own = first + number * pitch_, below = own + (level.like(lanes_) << (e_.index(log_x_) + level));
+        shared.store(own, reducer.combine(shared.load(own, lanes_), shared.load(below, lanes_)), lanes_);
+      };
+      unrolled(e_, vectors_, merge, vectors_ == 1);
     });
   });
-  return shared.load(own, lanes_);
+  return [=, this](Value number) { return shared.load(first + number * pitch_, lanes_); };
 }
 
 }  // namespace norn::kernel

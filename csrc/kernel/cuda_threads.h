@@ -20,17 +20,22 @@ State fold_warp(Evaluator& e, const Reducer& reducer, const State& state, const 
 std::vector<State> fold_leaves(Evaluator& e, const std::vector<Reducer>& reducers, Value count, int depth,
                                const std::function<std::vector<State>(Value)>& leaf);
 
-/// Combines down the columns of a block that is 2^`log_x` threads wide and 2^`log_y` high, of at most kBlock threads.
+/// Combines down the columns of a block that is 2^`log_x` threads wide and 2^`log_y` high, of at most `threads`.
+/// Each thread brings `vectors` states.
 class BlockFolder {
  public:
-  BlockFolder(Evaluator& e, int lanes, sym::Expr log_x, sym::Expr log_y)
-      : e_(e), lanes_(lanes), log_x_(std::move(log_x)), log_y_(std::move(log_y)) {}
-  /// Every thread takes part, and the top row gets the result.
-  State fold(const Reducer& reducer, const State& state);
+  BlockFolder(Evaluator& e, int lanes, sym::Expr log_x, sym::Expr log_y, int threads = kBlock, int vectors = 1)
+      : e_(e), lanes_(lanes), pitch_(threads * lanes), vectors_(vectors), log_x_(std::move(log_x)), log_y_(std::move(log_y)) {}
+  /// Every thread takes part, and the top row gets the results. They last until the next fold.
+  using Vectors = std::function<State(Value number)>;
+  Vectors fold(const Reducer& reducer, const Vectors& states);
+  State fold(const Reducer& reducer, const State& state) {
+    return fold(reducer, [&](Value) { return state; })(e_.constant(0));
+  }
 
  private:
   Evaluator& e_;
-  int lanes_;
+  int lanes_, pitch_, vectors_;
   sym::Expr log_x_, log_y_;
   std::map<std::pair<std::size_t, DType>, int> arrays_;
 };
