@@ -41,8 +41,7 @@ void sweep(Function& function, std::vector<int>& block, std::vector<bool>& neede
     Instruction& x = function.instructions[*id];
     sweep(function, x.otherwise, needed);
     sweep(function, x.body, needed);
-    const bool acts = x.code == Code::store || x.code == Code::prefetch || x.code == Code::barrier;
-    if (acts || !x.body.empty() || !x.otherwise.empty()) needed[*id] = true;
+    if (has_effect(x.code) || !x.body.empty() || !x.otherwise.empty()) needed[*id] = true;
     if (!needed[*id]) continue;
     for (int operand : x.operands) needed[operand] = true;
   }
@@ -247,6 +246,12 @@ Value shuffle(const std::vector<Value>& sources, std::vector<int> picks) {
   for (Value source : sources) x.operands.push_back(source.id);
   x.list = std::move(picks);
   return sources[0].builder->pure(std::move(x));
+}
+
+Value slice(Value x, int first, int lanes) {
+  std::vector<int> picks(lanes);
+  std::iota(picks.begin(), picks.end(), first);
+  return shuffle({x}, std::move(picks));
 }
 
 // Each round swaps one bit of the line's number with the same bit of the lane's.

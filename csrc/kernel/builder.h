@@ -28,6 +28,9 @@ struct Value {
 /// The type that holds `dtype` in a kernel.
 constexpr DType storage_type(DType dtype) { return is_half(dtype) ? u16 : dtype; }
 
+/// The type that holds it in a tensor.
+constexpr DType memory_type(DType dtype) { return dtype == boolean ? u8 : storage_type(dtype); }
+
 class Builder {
  public:
   Builder() { open(false); }
@@ -102,6 +105,7 @@ class Variable {
 Value broadcast(Value x, int lanes);
 /// The lanes `picks` of all of `sources`, laid end to end.
 Value shuffle(const std::vector<Value>& sources, std::vector<int> picks);
+Value slice(Value x, int first, int lanes);
 /// The columns of the square whose rows are `lines`.
 std::vector<Value> transpose(std::vector<Value> lines);
 Value unary(ir::Op op, Value x);

@@ -8,9 +8,10 @@
 namespace norn::kernel {
 namespace {
 
-constexpr const char* kCodes[] = {"constant", "parameter", "special", "lanes",       "broadcast", "",       "widen",
-                                  "narrow",   "popcount",  "shuffle", "split_lanes", "any",       "load",   "store",
-                                  "prefetch", "loop",      "if",      "extreme ",    "exchange",  "barrier"};
+constexpr const char* kCodes[] = {"constant", "parameter", "special",  "lanes",    "broadcast",   "",
+                                  "widen",    "narrow",    "popcount", "shuffle",  "split_lanes", "any",
+                                  "load",     "store",     "stream",   "prefetch", "loop",        "if",
+                                  "extreme ", "exchange",  "barrier"};
 constexpr const char* kSpecials[] = {"first_item", "end_item", "block", "thread"};
 constexpr const char* kSpaces[] = {"global", "local", "scratch", "shared"};
 
@@ -30,7 +31,7 @@ void list_block(const Function& function, const std::vector<int>& block, int dep
   for (int id : block) {
     const Instruction& x = function.instructions[id];
     text.append(2 * depth, ' ');
-    if (x.code != Code::store && x.code != Code::prefetch && x.code != Code::branch && x.code != Code::barrier) {
+    if (!has_effect(x.code) && x.code != Code::branch) {
       fmt::format_to(out, "%{}: {}x{} = ", id, to_string(x.dtype), x.lanes);
     }
     text += kCodes[static_cast<int>(x.code)];

@@ -31,7 +31,8 @@ enum class Code : std::uint8_t {
   // elements. A mask has one lane or all; lanes that are off touch nothing and read as anything.
   load,
   store,
-  prefetch,  // (offset), which may be out of range
+  stream,    // a store of whole lines without a mask, which goes past a CPU's caches if it starts with a line
+  prefetch,  // (offset), which may be out of range; `list` has the cache level
   loop,      // (begin, end, step): its value is the counter; value: 1 to unroll it
   branch,    // (condition): `body`, else `otherwise`
   // CUDA only.
@@ -39,6 +40,10 @@ enum class Code : std::uint8_t {
   exchange,  // (value, distance): the value of the thread whose number differs by that bit
   barrier,
 };
+
+constexpr bool has_effect(Code code) {
+  return (code >= Code::store && code <= Code::prefetch) || code == Code::barrier;
+}
 
 enum class Special : std::uint8_t { first_item, end_item, block, thread };
 
@@ -72,6 +77,8 @@ struct Memory {
 };
 
 inline constexpr std::int64_t kScratchBytes = 2 << 20;
+/// Of a CPU's caches.
+inline constexpr int kLineBytes = 64;
 
 /// Every parameter is passed as 64 bits, of which `dtype` uses the low ones.
 struct Parameter {

@@ -219,14 +219,17 @@ class CudaSchedule : public Schedule {
                          const Partials& partials) {
     // Several vectors share one loop, since a loop for each takes NVRTC long.
     int together = team.warps ? 1 : team.steps;
-    while (together > 1 && together * kSmallBlock * kLanes * state_bytes(partials.reductions) > kFoldBytes) together /= 2;
+    while (together > 1 && together * kSmallBlock * kLanes * state_bytes(partials.reductions) > kFoldBytes)
+      together /= 2;
     BlockFolder folder(e, kLanes, team.log_threads, log_teams, kSmallBlock, together);
     const Value thread = special(e, Special::thread), first = special(e, Special::block) * e.index(partials.kept);
     const Value in_first_team = team.warps ? Value{} : thread >> e.index(team.log_threads) == 0;
     unrolled(e, team.steps / together, [&](Value group) {
       for (int i = 0; i < sums.size(); ++i) {
         const Reducer own = reducer(e, partials.reductions[i]);
-        const BlockFolder::Vectors held = [&](Value n) { return sums[i].load((group * together + n) * kLanes, kLanes); };
+        const BlockFolder::Vectors held = [&](Value n) {
+          return sums[i].load((group * together + n) * kLanes, kLanes);
+        };
         const BlockFolder::Vectors totals = team.warps ? held : folder.fold(own, held);
         const auto store = [&](Value n) {
           const Value column = (thread >> 5) * kRowChunk + (thread & 31) * kLanes + (group * together + n) * kRowLanes;

@@ -25,7 +25,12 @@ std::vector<State> fold_leaves(Evaluator& e, const std::vector<Reducer>& reducer
 class BlockFolder {
  public:
   BlockFolder(Evaluator& e, int lanes, sym::Expr log_x, sym::Expr log_y, int threads = kBlock, int vectors = 1)
-      : e_(e), lanes_(lanes), pitch_(threads * lanes), vectors_(vectors), log_x_(std::move(log_x)), log_y_(std::move(log_y)) {}
+      : e_(e),
+        lanes_(lanes),
+        pitch_(threads * lanes),
+        vectors_(vectors),
+        log_x_(std::move(log_x)),
+        log_y_(std::move(log_y)) {}
   /// Every thread takes part, and the top row gets the results. They last until the next fold.
   using Vectors = std::function<State(Value number)>;
   Vectors fold(const Reducer& reducer, const Vectors& states);

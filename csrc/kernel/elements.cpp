@@ -347,6 +347,29 @@ Elements find_pointwise(Context& context) {
 
 }  // namespace
 
+std::vector<std::pair<Expr, Expr>> by_variable(const Expr& e) {
+  const auto is_variable = [](sym::Symbol symbol) { return symbol >= kFirstVariable; };
+  std::map<std::pair<sym::Symbol, Expr>, Expr> factors;
+  for (const sym::Term& term : e.terms()) {
+    Expr varying = 1, fixed = term.coefficient;
+    for (const sym::Atom& atom : term.atoms) {
+      const Expr part = sym::to_expr(atom);
+      Expr& side = sym::mentions(part, is_variable) ? varying : fixed;
+      side = side * part;
+    }
+    sym::Symbol innermost = 0;
+    sym::mentions(varying, [&](sym::Symbol symbol) {
+      innermost = std::max(innermost, symbol);
+      return false;
+    });
+    Expr& factor = factors[{innermost, varying}];
+    factor = factor + fixed;
+  }
+  std::vector<std::pair<Expr, Expr>> terms;
+  for (const auto& [key, factor] : factors) terms.emplace_back(key.second, factor);
+  return terms;
+}
+
 std::optional<Expr> Elements::stride(const Expr& e, Axis axis) const {
   const sym::Symbol symbol = kFirstVariable + axis;
   const auto varies = [&](sym::Symbol s) {
@@ -377,6 +400,15 @@ bool Elements::is_tiled_load(int id) const {
   if (!tiled || element.kind != Kind::load || !element.conditions.empty() || !element.needs.empty()) return false;
   const std::optional<Expr> along_column = stride(element.position, kColumn);
   return along_column && *along_column != 0 && *along_column != 1 && stride(element.position, kMiddle) == Expr(1);
+}
+
+void Elements::walk(const std::vector<int>& roots, const std::function<bool(int)>& visit) const {
+  std::vector<bool> needed(list.size());
+  for (int root : roots) needed[root] = true;
+  for (int id = static_cast<int>(list.size()) - 1; id >= 0; --id) {
+    if (!needed[id] || !visit(id)) continue;
+    for (int need : list[id].needs) needed[need] = true;
+  }
 }
 
 bool Elements::streams_memory() const {

@@ -2,6 +2,8 @@
 // It is decided once, for both back ends.
 #pragma once
 
+#include <functional>
+
 #include "kernel/probe.h"
 
 namespace norn::kernel {
@@ -13,6 +15,10 @@ inline constexpr sym::Symbol kFirstVariable = 1 << 28;
 inline sym::Expr variable(Axis axis) { return sym::Expr::symbol(kFirstVariable + axis); }
 /// An index that was read from a tensor is a symbol too: this, plus the number of the element that gives it.
 inline constexpr sym::Symbol kFirstGathered = kFirstVariable + kAxisCount;
+
+/// `e` as a sum of products of atoms that vary in the kernel, each with a factor that the host computes.
+/// The order puts what outer loops fix first.
+std::vector<std::pair<sym::Expr, sym::Expr>> by_variable(const sym::Expr& e);
 
 /// A set of axes.
 using Axes = unsigned;
@@ -50,6 +56,8 @@ struct Store {
   sym::Expr offset;
   segmenter::Level level = segmenter::Level::full;
   bool in_place = false;
+  /// Whether a CPU writes it past its caches.
+  bool streamed = false;
 };
 
 struct Elements {
@@ -68,6 +76,8 @@ struct Elements {
   /// How much `e` grows with each step along `axis`. Nothing when that is not the same everywhere.
   std::optional<sym::Expr> stride(const sym::Expr& e, Axis axis) const;
   bool is_tiled_load(int id) const;
+  /// Walks back from `roots`, the last element first, and goes on to an element's needs where `visit` says so.
+  void walk(const std::vector<int>& roots, const std::function<bool(int)>& visit) const;
   /// Whether anything is loaded or stored along the columns.
   bool streams_memory() const;
 };

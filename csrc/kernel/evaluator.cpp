@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "ir/evaluate.h"
 #include "kernel/operations.h"
@@ -15,33 +16,21 @@ using ir::Op;
 using sym::Expr;
 using Kind = Element::Kind;
 
-bool is_variable(sym::Symbol symbol) { return symbol >= kFirstVariable; }
-
-// `e` as a sum of products of atoms that vary in the kernel, each with a factor that the host computes.
-// The order puts what outer loops fix first.
-std::vector<std::pair<Expr, Expr>> by_variable(const Expr& e) {
-  std::map<std::pair<sym::Symbol, Expr>, Expr> factors;
-  for (const sym::Term& term : e.terms()) {
-    Expr varying = 1, fixed = term.coefficient;
-    for (const sym::Atom& atom : term.atoms) {
-      const Expr part = sym::to_expr(atom);
-      Expr& side = sym::mentions(part, is_variable) ? varying : fixed;
-      side = side * part;
-    }
-    sym::Symbol innermost = 0;
-    sym::mentions(varying, [&](sym::Symbol symbol) {
-      innermost = std::max(innermost, symbol);
-      return false;
-    });
-    Expr& factor = factors[{innermost, varying}];
-    factor = factor + fixed;
+// Under a mask, the lines that are whole still go past the caches, and those that are off are not touched.
+void stream(int memory, Value at, Value x, Value on) {
+  Builder& builder = *x.builder;
+  if (!on) {
+    builder.effect({Code::stream, x.dtype(), x.lanes(), {at.id, x.id}, static_cast<Bits>(memory)});
+    return;
   }
-  std::vector<std::pair<Expr, Expr>> terms;
-  for (const auto& [key, factor] : factors) terms.emplace_back(key.second, factor);
-  return terms;
+  const int per_line = kLineBytes / byte_width(x.dtype());
+  for (int first = 0; first < x.lanes(); first += per_line) {
+    const Value line = slice(x, first, per_line), own = slice(broadcast(on, x.lanes()), first, per_line);
+    builder.when(
+        ~any(~own), [&] { stream(memory, at + first, line, {}); },
+        [&] { builder.when(any(own), [&] { builder.store(memory, at + first, line, own); }); });
+  }
 }
-
-DType memory_type(DType dtype) { return dtype == boolean ? u8 : storage_type(dtype); }
 
 }  // namespace
 
@@ -104,6 +93,12 @@ void Evaluator::spread(Axis axis, Value first, int lanes, Value active) {
   lane_axis_ = axis;
   lanes_ = lanes;
   active_ = active;
+  starts_early_ = false;
+}
+
+void Evaluator::spread_early(Value first, int lanes) {
+  spread(kColumn, first, lanes);
+  starts_early_ = true;
 }
 
 void Evaluator::spread_columns(Value first, int lanes, Value active) {
@@ -130,7 +125,8 @@ Evaluator::Mask Evaluator::mask(const std::vector<Expr>& conditions, bool with_t
   const bool whole = context_.target.cuda && context_.elements.streams_memory()
                          ? context_.probe.divides(lanes_, {extent}, "whether rows hold whole vectors")
                          : sym::mod(extent, lanes_) == 0;
-  if (!whole) result.varying.push_back(extent - 1 - variable(lane_axis_));
+  if (!whole || starts_early_) result.varying.push_back(extent - 1 - variable(lane_axis_));
+  if (starts_early_) result.varying.push_back(variable(lane_axis_));
   return result;
 }
 
@@ -164,13 +160,17 @@ Value Evaluator::keep(Value x, Value fill) {
   return builder.either(all_lanes(tail), [&] { return x; }, [&] { return select(each_lane(tail), x, fill); });
 }
 
-Value Evaluator::access(ir::NodeId node, const Expr& offset, const Mask& mask, Value value) {
+Value Evaluator::access(ir::NodeId node, const Expr& offset, const Mask& mask, Value value, bool streamed) {
   const Slots::Tensor& tensor = context_.slots.tensors.at(node);
   const DType dtype = memory_type(context_.plan.graph[node].dtype);
   const int memory = builder.global(Expr::symbol(tensor.address), dtype);
   const auto move = [&](Value at, int lanes, Value on, bool aligned) {
     if (!value) return builder.load(memory, at, lanes, on, aligned);
-    builder.store(memory, at, broadcast(value, lanes), on, aligned);
+    if (streamed) {
+      stream(memory, at, broadcast(value, lanes), on);
+    } else {
+      builder.store(memory, at, broadcast(value, lanes), on, aligned);
+    }
     return value;
   };
   if (!varies(offset)) {
@@ -207,19 +207,21 @@ void Evaluator::store(const Store& store, Value active) {
   Mask on = mask({}, store.level != segmenter::Level::row);
   on.shared = both(on.shared, active);
   const Value x = value(store.element);
-  access(store.node, store.offset, on, convert(x, memory_type(x.dtype())));
+  access(store.node, store.offset, on, convert(x, memory_type(x.dtype())), store.streamed);
 }
 
-void Evaluator::prefetch(ir::NodeId node, const Expr& offset, Axis axis, std::int64_t distance) {
-  constexpr int kLineBytes = 64;
-  const std::optional<Expr> step = context_.elements.stride(offset, axis);
+void Evaluator::prefetch(ir::NodeId node, const Expr& offset, const Point& point, Axis along, int lanes) {
   const bool gathered = sym::mentions(offset, [](sym::Symbol symbol) { return symbol >= kFirstGathered; });
-  if (gathered || stride(offset) != Expr(1) || !step || *step == 0) return;
+  if (gathered || context_.elements.stride(offset, along) != Expr(1)) return;
   const DType dtype = memory_type(context_.plan.graph[node].dtype);
   const int memory = builder.global(Expr::symbol(context_.slots.tensors.at(node).address), dtype);
-  const Value first = lower(offset, true) + lower(*step * distance, true);
-  for (int lane = 0; lane < lanes_; lane += kLineBytes / byte_width(dtype)) {
-    builder.effect({Code::prefetch, dtype, 1, {(first + lane).id}, static_cast<Bits>(memory)});
+  const Point here = std::exchange(positions_, point);
+  const Value first = lower(offset, true);
+  positions_ = here;
+  // The lines of a tile are many and far apart, so they would push each other out of the first level.
+  const int level = context_.elements.tiled ? 2 : 1;
+  for (int lane = 0; lane < lanes; lane += kLineBytes / byte_width(dtype)) {
+    builder.effect({Code::prefetch, dtype, 1, {(first + lane).id}, static_cast<Bits>(memory), {}, {level}});
   }
 }
 
@@ -328,17 +330,12 @@ Kept::Kept(Evaluator& evaluator, int element, Memory::Space space, std::int64_t 
 
 std::vector<int> Evaluator::frontier(const std::vector<int>& roots, Axes axes) const {
   const Elements& elements = context_.elements;
-  std::vector<bool> needed(elements.list.size());
   std::vector<int> found;
-  for (int root : roots) needed[root] = true;
-  for (int id = static_cast<int>(needed.size()) - 1; id >= 0; --id) {
-    if (!needed[id]) continue;
-    if ((elements[id].varies & ~axes) == 0) {
-      found.push_back(id);
-    } else if (elements[id].kind != Kind::reduction) {
-      for (int need : elements[id].needs) needed[need] = true;
-    }
-  }
+  elements.walk(roots, [&](int id) {
+    const bool is_last = (elements[id].varies & ~axes) == 0;
+    if (is_last) found.push_back(id);
+    return !is_last && elements[id].kind != Kind::reduction;
+  });
   std::ranges::reverse(found);
   return found;
 }

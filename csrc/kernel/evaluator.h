@@ -13,6 +13,8 @@ class Evaluator {
   Evaluator(Context& context, const std::map<int, sym::Expr>& spilled)
       : context_(context), spilled_(spilled), known_(context.elements.list.size()) {}
 
+  using Point = std::array<Value, kAxisCount>;
+
   Builder builder;
 
   Value constant(std::int64_t number) { return builder.constant(context_.index_type, number); }
@@ -26,8 +28,11 @@ class Evaluator {
   /// Runs `lanes` lanes along `axis` from `first`, a multiple of `lanes`. Lanes past the axis' end are off, and all
   /// are where `active` is false; it must be false where `first` is past the end.
   void spread(Axis axis, Value first, int lanes, Value active = {});
+  /// `spread` along the columns from any `first` above -`lanes`, for work without draws. Lanes before 0 are off too.
+  void spread_early(Value first, int lanes);
   /// `spread` for a position among all of a reduction's columns.
   void spread_columns(Value first, int lanes, Value active = {});
+  const Point& point() const { return positions_; }
 
   /// An element's value, with one lane if it is the same in all.
   Value value(int element);
@@ -42,8 +47,8 @@ class Evaluator {
   /// `x` in the lanes that are on, and `fill` in the rest.
   Value keep(Value x, Value fill);
   void store(const Store& store, Value active = {});
-  /// Asks a CPU for the cache lines of a contiguous access as it will be `distance` steps along `axis`.
-  void prefetch(ir::NodeId node, const sym::Expr& offset, Axis axis, std::int64_t distance);
+  /// Asks a CPU for the cache lines of an access from `point` on, if it is contiguous along `along`.
+  void prefetch(ir::NodeId node, const sym::Expr& offset, const Point& point, Axis along, int lanes);
 
  private:
   // The conditions of an access: those that all lanes share, and those that are at least 0 in the lanes that are on.
@@ -64,15 +69,16 @@ class Evaluator {
   Value leaf(ir::NodeId id);
   Value draw(const Element& element);
   // Loads when `value` is absent.
-  Value access(ir::NodeId node, const sym::Expr& offset, const Mask& mask, Value value = {});
+  Value access(ir::NodeId node, const sym::Expr& offset, const Mask& mask, Value value = {}, bool streamed = false);
 
   Context& context_;
   const std::map<int, sym::Expr>& spilled_;
   std::vector<std::pair<Value, int>> known_;
-  std::array<Value, kAxisCount> positions_;
+  Point positions_;
   Axis lane_axis_ = kColumn;
   int lanes_ = 1;
   Value active_;
+  bool starts_early_ = false;
 };
 
 /// An element's values, kept in an array from one loop to a later one.

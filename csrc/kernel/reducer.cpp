@@ -27,6 +27,11 @@ Value mirror_negatives(Value bits, DType dtype) {
   return select(bits < 0, infinity_bits(*bits.builder, dtype) - bits, bits);
 }
 
+Value fold_halves(Op op, Value x) {
+  for (int half = x.lanes() / 2; half > 0; half /= 2) x = binary(op, slice(x, 0, half), slice(x, half, half));
+  return x;
+}
+
 }  // namespace
 
 State transform(const State& state, const std::function<Value(Value)>& function) {
@@ -88,6 +93,12 @@ State Reducer::combine(const State& a, const State& b, bool in_order) const {
 }
 
 State Reducer::fold(State state, int vector_bytes) const {
+  // Over many lanes, two plain folds take fewer instructions than one of pairs.
+  if (seeks_position(op_) && state[0].lanes() > 4) {
+    const Value best = fold_halves(Op::maximum, state[0]);
+    const Value beyond = state[1].like(static_cast<std::int64_t>(~Bits{0} >> (65 - bit_width(state[1].dtype()))));
+    return {best, fold_halves(Op::minimum, select(state[0] == best, state[1], beyond))};
+  }
   const int bytes = byte_width(state[0].dtype());
   const int per_part = 16 / bytes, per_register = vector_bytes / bytes;
   // Which of the level's partial results each lane holds.

@@ -18,7 +18,11 @@ constexpr int kMostTiledLoads = 4;
 
 bool is_worth_keeping(const Context& context, int id) {
   const Element& element = context.elements[id];
-  if (element.kind == Kind::compute && context.node(id).op == ir::Op::cast) return false;
+  const auto is_cast = [&](int own) {
+    return context.elements[own].kind == Kind::compute && context.node(own).op == ir::Op::cast;
+  };
+  // One cast is cheap, but the value that comes back from a half has been rounded as well.
+  if (is_cast(id)) return is_cast(element.operands[0]);
   // A CPU finds the row in its cache, and a GPU finds there only what every row reads.
   if (element.kind == Kind::load)
     return context.target.cuda && (element.varies & bit(kRow) || context.elements.extents[kRow] == 1);
@@ -36,22 +40,17 @@ void find_roots(const Elements& elements, Pass& pass) {
 
 RowCache::RowCache(const Context& context, const std::vector<Pass>& passes) {
   const Elements& elements = context.elements;
-  const int count = static_cast<int>(elements.list.size());
-  std::vector<int> computed_in(count, -1);
+  std::vector<int> computed_in(elements.list.size(), -1);
   for (int pass = 0; pass < passes.size(); ++pass) {
-    std::vector<bool> needed(count);
-    for (int root : passes[pass].roots) needed[root] = true;
-    for (int id = count - 1; id >= 0; --id) {
-      if (!needed[id] || !(elements[id].varies & bit(kColumn))) continue;
-      if (computed_in[id] >= 0 && is_worth_keeping(context, id)) {
-        if (!entries_.contains(id))
-          bytes_ += elements[id].kind == Kind::gathered ? 8 : std::max(4, byte_width(context.node(id).dtype));
-        entries_.try_emplace(id, Entry{computed_in[id]}).first->second.restored_in.push_back(pass);
-        continue;
-      }
+    elements.walk(passes[pass].roots, [&](int id) {
+      if (!(elements[id].varies & bit(kColumn))) return false;
       if (computed_in[id] < 0) computed_in[id] = pass;
-      for (int need : elements[id].needs) needed[need] = true;
-    }
+      if (computed_in[id] == pass || !is_worth_keeping(context, id)) return true;
+      if (!entries_.contains(id))
+        bytes_ += elements[id].kind == Kind::gathered ? 8 : std::max(4, byte_width(context.node(id).dtype));
+      entries_.try_emplace(id, Entry{computed_in[id]}).first->second.restored_in.push_back(pass);
+      return false;
+    });
   }
 }
 
@@ -59,9 +58,13 @@ void RowCache::place(Evaluator& evaluator, Memory::Space space, std::int64_t siz
   for (auto& [id, entry] : entries_) entry.kept.emplace(evaluator, id, space, size);
 }
 
+bool RowCache::restores(int pass, int element) const {
+  return entries_.contains(element) && std::ranges::count(entries_.at(element).restored_in, pass) > 0;
+}
+
 void RowCache::restore(int pass, Value offset, int lanes) const {
   for (const auto& [id, entry] : entries_) {
-    if (std::ranges::count(entry.restored_in, pass) > 0) entry.kept->restore(offset, lanes);
+    if (restores(pass, id)) entry.kept->restore(offset, lanes);
   }
 }
 
@@ -91,6 +94,16 @@ Schedule::Schedule(Context& context)
       rows_(elements_.extents[kRow]),
       columns_(elements_.extents[kMiddle] * elements_.extents[kColumn]) {}
 
+void Schedule::find_new_work(Pass& pass, std::vector<bool>& seen) const {
+  elements_.walk(pass.roots, [&](int id) {
+    if (seen[id] || !(elements_[id].varies & bit(kColumn))) return false;
+    seen[id] = true;
+    pass.cost += info(context_.node(id).op).cost;
+    if (elements_[id].kind == Kind::load) pass.new_loads.push_back(id);
+    return true;
+  });
+}
+
 std::vector<Pass> Schedule::find_passes() const {
   std::vector<Pass> passes(1);
   const auto pass = [&](int element) -> Pass& {
@@ -111,16 +124,10 @@ std::vector<Pass> Schedule::find_passes() const {
   for (const Store& store : elements_.stores) {
     if (store.level == Level::full && store.in_place) passes.back().stores.push_back(store);
   }
-  std::vector<int> first_pass(elements_.list.size(), static_cast<int>(passes.size()));
-  for (int p = 0; p < passes.size(); ++p) {
-    find_roots(elements_, passes[p]);
-    for (int root : passes[p].roots) first_pass[root] = std::min(first_pass[root], p);
-  }
-  for (int id = static_cast<int>(first_pass.size()) - 1; id >= 0; --id) {
-    if (first_pass[id] == passes.size() || !(elements_[id].varies & bit(kColumn))) continue;
-    passes[first_pass[id]].cost += info(context_.node(id).op).cost;
-    if (elements_[id].kind == Kind::load) passes[first_pass[id]].new_loads.push_back(id);
-    for (int need : elements_[id].needs) first_pass[need] = std::min(first_pass[need], first_pass[id]);
+  std::vector<bool> seen(elements_.list.size());
+  for (Pass& own : passes) {
+    find_roots(elements_, own);
+    find_new_work(own, seen);
   }
   return passes;
 }
@@ -155,6 +162,8 @@ void Schedule::run_in_stages(const std::vector<Pass>& passes) {
     reducing.push_back(std::move(pass));
   }
   find_roots(elements_, last);
+  std::vector<bool> seen(elements_.list.size());
+  find_new_work(last, seen);
 
   const bool ends_with_rows = last.roots.empty();
   if (!reducing.empty() && !shares_rows(static_cast<int>(passes.size()))) {
@@ -217,7 +226,7 @@ Schedule::Sink Schedule::row_sink(const std::vector<int>& spill, bool stores) {
     evaluator.bind(kRow, row);
     for (int id : spill) {
       const Value result = evaluator.value(id);
-      const Value kept = result.dtype() == boolean ? convert(result, u8) : result;
+      const Value kept = convert(result, memory_type(result.dtype()));
       evaluator.builder.store(evaluator.builder.global(spilled_.at(id), kept.dtype()), row, kept, active);
     }
     if (stores) store_level(evaluator, Level::row, active);

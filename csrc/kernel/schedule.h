@@ -16,6 +16,8 @@ struct Pass {
   int cost = 0;
   /// The loads along the columns that no earlier pass made.
   std::vector<int> new_loads;
+  /// Whether a CPU starts each sweep early, so that the first streamed store gets vectors that begin with a line.
+  bool starts_early = false;
 };
 
 /// The values that a pass keeps for later ones, because computing them again would cost more.
@@ -25,8 +27,9 @@ class RowCache {
   RowCache(const Context& context, const std::vector<Pass>& passes);
   /// The bytes that it keeps for each column.
   int bytes() const { return bytes_; }
-  /// Comes before the other two.
+  /// Comes before `restore` and `save`.
   void place(Evaluator& evaluator, Memory::Space space, std::int64_t size);
+  bool restores(int pass, int element) const;
   void restore(int pass, Value offset, int lanes) const;
   void save(int pass, Value offset, int lanes) const;
 
@@ -101,6 +104,8 @@ class Schedule {
   const sym::Expr rows_, columns_;
 
  private:
+  // Sets a pass's cost and new loads, from the elements that are not `seen` yet.
+  void find_new_work(Pass& pass, std::vector<bool>& seen) const;
   std::vector<Pass> find_passes() const;
   void run_empty();
   void run_in_stages(const std::vector<Pass>& passes);

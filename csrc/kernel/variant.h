@@ -14,6 +14,8 @@ struct Target {
   bool cuda = false;
   /// The width of a CPU's vector registers.
   int vector_bytes = 16;
+  /// The size of its last cache level.
+  std::int64_t cache_bytes = 0;
   bool converts_f16 = false;
   bool converts_bf16 = false;
   /// Whether it has Code::extreme.

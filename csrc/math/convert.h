@@ -14,7 +14,8 @@ V<float> bf16_to_f32(V<std::uint32_t> half) {
 /// any NaN is zero, which spares the test.
 template <template <class> class V>
 V<std::uint32_t> f32_to_bf16(V<float> x, bool short_nans = false) {
-  const V<std::uint32_t> bits = bits_of(x), rounded = bits + 0x7FFF + ((bits >> 16) & 1);
+  // Only a tie below an even result must not go up, and under this mask it looks like an exact even result.
+  const V<std::uint32_t> bits = bits_of(x), rounded = bits + select((bits & 0x17FFF) == 0, V<std::uint32_t>(0), 0x8000);
   return (short_nans ? rounded : select(is_nan(x), 0x7FC00000, rounded)) >> 16;
 }
 

@@ -3,9 +3,7 @@
 
 #include <pthread.h>
 
-#include <charconv>
 #include <cstdlib>
-#include <cstring>
 #include <list>
 #include <mutex>
 #include <unordered_map>
@@ -13,21 +11,12 @@
 #include "support/digest.h"
 #include "support/disk_cache.h"
 #include "support/error.h"
+#include "support/setting.h"
 
 namespace norn {
 namespace {
 
 using Bytes = std::shared_ptr<const std::string>;
-
-std::uint64_t setting(const char* name, std::uint32_t value) {
-  const char* text = secure_getenv(name);
-  if (text == nullptr || *text == '\0') return value;
-  const char* end = text + std::strlen(text);
-  if (const auto [stop, error] = std::from_chars(text, end, value); error != std::errc() || stop != end) {
-    fail(Error::Kind::argument, "{} must be a whole number below 2^32, but is '{}'", name, text);
-  }
-  return value;
-}
 
 /// Empty when there is to be no disk cache.
 std::string cache_folder() {

@@ -14,6 +14,8 @@ struct Configuration {
   std::vector<int> threads{1};
   /// Each call may need new kernels, so only the main configurations make all of them.
   bool every_call = false;
+  /// Whether it pretends to have no cache, so that small tensors are written as large ones are.
+  bool streams = false;
 };
 
 std::vector<Configuration> configurations(const Case& trial, Devices devices) {
@@ -34,8 +36,9 @@ std::vector<Configuration> configurations(const Case& trial, Devices devices) {
   }
   if (const auto levels = processor_levels(); devices.cpu && other_processor && !levels.empty()) {
     const std::string& level = levels[processor % levels.size()];
-    all.push_back({level, {.cpu = level}, {2}});
+    all.push_back({level, {.cpu = level}, {2}, false, random.percent(30)});
   }
+  if (devices.cpu && Random(trial.seed, "streamed").percent(30)) all.push_back({"cpu-streamed", {}, {2}, true, true});
   return all;
 }
 
@@ -111,6 +114,7 @@ std::string examine(const Case& trial, Devices devices, const std::string& only,
       if (!only.empty() && only != configuration.name) continue;
       before_run(configuration.name);
       context.clear();
+      const Setting cache("NORN_CPU_CACHE_MIB", configuration.streams ? "0" : "");
       const bool is_reference = configuration.options.device == Device::reference();
       const Program program = is_reference ? *reference : compile(norn::parse(trial.text()), configuration.options);
       if (configuration.options.rng_order == RngOrder::definition && !draws_in_definition_order(program)) {

@@ -74,6 +74,13 @@ std::string read_source(const std::string& relative_path) {
   return read_file(std::filesystem::path(moved ? moved : NORN_SOURCE_DIR) / relative_path);
 }
 
+Setting::Setting(const char* name, const char* value) : name_(name) {
+  if (const char* old = std::getenv(name)) before_ = old;
+  setenv(name, value, 1);
+}
+
+Setting::~Setting() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
+
 TemporaryFolder::TemporaryFolder() {
   std::string name = std::filesystem::temp_directory_path() / "norn-test-XXXXXX";
   if (!mkdtemp(name.data())) throw std::runtime_error("cannot make a folder like " + name);

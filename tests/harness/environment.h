@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,18 @@ std::vector<std::string> processor_levels();
 /// A file of the repository, which NORN_SOURCE_DIR can place elsewhere than the build found it.
 std::string read_source(const std::string& relative_path);
 std::string read_file(const std::filesystem::path& path);
+
+/// An environment variable, for as long as this lives.
+class Setting {
+ public:
+  Setting(const char* name, const char* value);
+  Setting(const Setting&) = delete;
+  ~Setting();
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
 
 /// A new private folder, removed with all that it holds.
 class TemporaryFolder {

@@ -17,6 +17,7 @@
 
 #include <set>
 
+#include "backend/cpu/caches.h"
 #include "backend/cpu/translate.h"
 #include "support/error.h"
 
@@ -73,6 +74,7 @@ Processor Processor::named(const std::string& name) {
     }
   }
   processor.target.vector_bytes = present.contains("avx512bw") ? 64 : present.contains("avx2") ? 32 : 16;
+  processor.target.cache_bytes = cache_bytes();
   processor.target.converts_f16 = present.contains("f16c");
   processor.masked_bytes = present.contains("avx512bw") ? 1 : present.contains("avx2") ? 4 : 16;
   return processor;

@@ -45,6 +45,8 @@ class Translator {
       }
     }
     emit(source_.body);
+    // Other threads may else see the end of the launch before the stores that went past the caches.
+    if (streams_) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     b_.CreateRetVoid();
   }
 
@@ -141,12 +143,16 @@ class Translator {
       case Code::popcount: return b_.CreateUnaryIntrinsic(Intrinsic::ctpop, in[0]);
       case Code::shuffle: return shuffle(x, in);
       case Code::split_lanes: return b_.CreateBitCast(in[0], own);
-      case Code::any: return b_.CreateIsNeg(b_.CreateOrReduce(in[0]));
+      case Code::any:
+        // AVX-512 compares into mask registers, and tests them there.
+        if (processor_.masked_bytes == 1) return b_.CreateOrReduce(predicate(in[0]));
+        return b_.CreateIsNeg(b_.CreateOrReduce(in[0]));
       case Code::load: return access(x, in[0], nullptr, in.size() > 1 ? in[1] : nullptr);
       case Code::store: return access(x, in[0], in[1], in.size() > 2 ? in[2] : nullptr);
+      case Code::stream: stream(address(x, in[0]), in[1]); return nullptr;
       case Code::prefetch:
         return b_.CreateIntrinsic(Intrinsic::prefetch, {b_.getPtrTy()},
-                                  {address(x, in[0]), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+                                  {address(x, in[0]), b_.getInt32(0), b_.getInt32(4 - x.list[0]), b_.getInt32(1)});
       default: fail(Error::Kind::internal, "internal error: a CPU kernel has an instruction for CUDA");
     }
   }
@@ -172,6 +178,18 @@ class Translator {
   Value* address(const Instruction& x, Value* offset) {
     return b_.CreateGEP(type(source_.memories[x.value].dtype, 1), memories_[x.value],
                         b_.CreateSExt(offset, b_.getInt64Ty()));
+  }
+
+  void stream(Value* at, Value* value) {
+    streams_ = true;
+    branch(
+        b_.CreateIsNull(b_.CreateAnd(b_.CreatePtrToInt(at, b_.getInt64Ty()), kernel::kLineBytes - 1)),
+        [&] {
+          b_.CreateAlignedStore(value, at, llvm::Align(kernel::kLineBytes))
+              ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                            llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+        },
+        [&] { b_.CreateAlignedStore(value, at, llvm::Align(1)); });
   }
 
   // Loads when `value` is null.
@@ -287,6 +305,7 @@ class Translator {
   llvm::Function& function_;
   llvm::IRBuilder<> b_;
   std::vector<Value*> values_, memories_;
+  bool streams_ = false;
 };
 
 }  // namespace

@@ -1,0 +1,143 @@
+// Streamed stores and prefetches.
+#include "kernel/cpu_memory.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace norn::kernel {
+namespace {
+
+using sym::Expr;
+
+// In a shorter row, the partial vectors at both ends would leave little to stream.
+constexpr int kShortestEarlyRow = 256;
+
+int element_bytes(const Context& context, const Store& store) {
+  return byte_width(context.plan.graph[store.node].dtype);
+}
+
+const Store& first_streamed(const Pass& pass) { return *std::ranges::find(pass.stores, true, &Store::streamed); }
+
+// A slice or a gather reads no more of a tensor than the space has points.
+Expr bytes_moved(const Context& context) {
+  const Expr points = sym::product(context.elements.extents);
+  Expr total;
+  const auto add = [&](ir::NodeId id) {
+    const ir::Node& node = context.plan.graph[id];
+    total = total + sym::min(sym::product(node.shape), points) * byte_width(node.dtype);
+  };
+  for (ir::NodeId id : context.segment.reads) add(id);
+  for (const Store& store : context.elements.stores) {
+    if (!store.in_place) add(store.node);
+  }
+  return total;
+}
+
+bool rows_begin_with_lines(Context& context, const Store& store) {
+  const Slots::Tensor& tensor = context.slots.tensors.at(store.node);
+  std::vector<Expr> distances;
+  for (const auto& [varying, factor] : by_variable(store.offset - variable(kColumn)))
+    distances.push_back(factor * element_bytes(context, store));
+  if (tensor.layout) distances.push_back(Expr::symbol(tensor.address));
+  return context.probe.divides(kLineBytes, distances, "whether the rows of " + tensor.name + " begin with cache lines");
+}
+
+// Sums and draws tie each column to its lane.
+bool can_start_early(Context& context, const Pass& pass, const IsKept& is_kept) {
+  const Elements& elements = context.elements;
+  bool draws = false;
+  elements.walk(pass.roots, [&](int id) {
+    const bool here = elements[id].varies & bit(kColumn) && !(is_kept && is_kept(id));
+    draws = draws || (here && elements[id].kind == Element::Kind::draw);
+    return here && elements[id].kind != Element::Kind::reduction;
+  });
+  return !draws && pass.row_reductions.empty() && pass.column_reductions.empty() &&
+         (elements.tiled || elements.extents[kMiddle] == 1) &&
+         !context.probe.at_most(elements.extents[kColumn], kShortestEarlyRow, "whether rows span few cache lines");
+}
+
+}  // namespace
+
+Pass with_streaming(Context& context, Pass pass, int lanes, const IsKept& is_kept) {
+  bool aligned = true;
+  for (Store& store : pass.stores) {
+    // An update's lines have just been read.
+    if (store.in_place || lanes * element_bytes(context, store) < kLineBytes ||
+        context.elements.stride(store.offset, kColumn) != Expr(1) ||
+        context.probe.at_most(bytes_moved(context), context.target.cache_bytes - 1,
+                              "whether the tensors fit the cache"))
+      continue;
+    const bool begins_with_lines = rows_begin_with_lines(context, store);
+    store.streamed = begins_with_lines || can_start_early(context, pass, is_kept);
+    aligned = aligned && (begins_with_lines || !store.streamed);
+  }
+  pass.starts_early = !aligned;
+  return pass;
+}
+
+int bytes_with_next_row(const Context& context, std::span<const Pass> passes) {
+  int bytes = 0;
+  for (const Pass& pass : passes) {
+    for (int id : pass.new_loads)
+      bytes += byte_width(context.node(id).dtype) * (context.elements[id].varies & bit(kRow) ? 2 : 1);
+    for (const Store& store : pass.stores)
+      bytes += store.in_place || store.streamed ? 0 : 2 * element_bytes(context, store);
+  }
+  return bytes;
+}
+
+int most_early(const Context& context, const Pass& pass) {
+  return pass.starts_early ? kLineBytes / element_bytes(context, first_streamed(pass)) : 0;
+}
+
+void sweep_columns(Context& context, Evaluator& e, const Pass& pass, Value first, Value end, int lanes,
+                   const std::function<void(Value)>& body) {
+  if (pass.starts_early) {
+    const Store& lead = first_streamed(pass);
+    const Value address = e.builder.parameter(Expr::symbol(context.slots.tensors.at(lead.node).address), u64);
+    const int shift = std::countr_zero<unsigned>(element_bytes(context, lead));
+    e.bind(kColumn, e.constant(0));
+    const Value early =
+        (convert(address >> shift, context.index_type) + e.index(lead.offset)) & (most_early(context, pass) - 1);
+    const Value extent = e.index(context.elements.extents[kColumn]);
+    // The lines at a row's ends go through the cache, and would hold up the stores behind them.
+    const auto ask_for_end = [&](Value column) {
+      Evaluator::Point ahead = e.point();
+      const Axis down = context.elements.tiled ? kMiddle : kRow;
+      ahead[down] = ahead[down] + 2;
+      ahead[kColumn] = column;
+      for (const Store& store : pass.stores) {
+        if (store.streamed) e.prefetch(store.node, store.offset, ahead, kColumn, 1);
+      }
+    };
+    e.builder.when(first == 0, [&] { ask_for_end(first); });
+    e.builder.when(end == extent, [&] { ask_for_end(extent - 1); });
+    first = first - early;
+    end = select(end == extent, end, end - early);
+  }
+  e.builder.loop(first, end, lanes, [&](Value column) {
+    if (pass.starts_early) {
+      e.spread_early(column, lanes);
+    } else if (context.elements.tiled) {
+      e.spread(kColumn, column, lanes);
+    } else {
+      e.spread_columns(column, lanes);
+    }
+    body(column);
+  });
+}
+
+void prefetch(const Context& context, Evaluator& e, std::span<const Pass> passes, const Evaluator::Point& point,
+              Axis moving, int lanes) {
+  const auto ask = [&](ir::NodeId node, const Expr& offset) {
+    if (context.elements.stride(offset, moving) != Expr(0)) e.prefetch(node, offset, point, kColumn, lanes);
+  };
+  for (const Pass& pass : passes) {
+    for (int id : pass.new_loads) ask(context.elements[id].node, context.elements[id].position);
+    for (const Store& store : pass.stores) {
+      if (!store.in_place && !store.streamed) ask(store.node, store.offset);
+    }
+  }
+}
+
+}  // namespace norn::kernel
