@@ -24,6 +24,8 @@ Results = dict[str, dict[str, float]]
 
 # Peers allocate their outputs. With these, glibc keeps freed memory, so that they pay for no page faults.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34), "MALLOC_ARENA_MAX": "1"}
+# A machine's speed drifts with its neighbours' work, so the sides take turns, and each time is the median of its turns.
+ROUNDS = 7
 
 
 def row(*cells: object) -> None:
@@ -64,15 +66,16 @@ def clock(call: Call) -> float:
     return (time.perf_counter() - start) * 1e3
 
 
-def time_on_cpu(call: Call, seconds: float) -> tuple[float, float]:
-    """Milliseconds for the first call, and the median of warm calls."""
+def time_on_cpu(call: Call, seconds: float) -> float:
+    """Median milliseconds of warm calls."""
     time.sleep(0.1)  # The threads of whatever ran before stop spinning.
-    first, *_ = (clock(call) for _ in range(4))
+    for _ in range(4):
+        call()
     samples: list[float] = []
     deadline = time.monotonic() + seconds
     while len(samples) < 9 or time.monotonic() < deadline:
         samples.append(clock(call))
-    return first, statistics.median(samples)
+    return statistics.median(samples)
 
 
 def finish_jax(function: peers.Function, arguments: list[Any]) -> None:
@@ -94,23 +97,30 @@ def compare_on_cpu(options: argparse.Namespace) -> tuple[str, Bars]:
         sys.exit("torch.compile would make scalar code, which is unfair (conda-forge: set LD_PRELOAD=libsleef.so.3)")
     threads = len(os.sched_getaffinity(0))  # What XLA uses.
     torch.set_num_threads(threads)
-    flags = [f"--threads={threads}", f"--benchmark_min_time={options.seconds}"]
+    flags = [f"--threads={threads}", f"--benchmark_min_time={options.seconds / ROUNDS}"]
 
     print(f"torch {torch.__version__}, jax {jax.__version__}, {threads} threads. Median milliseconds of warm calls.")
     heading("Workload", "Eager", "torch.compile", "jax.jit", "Norn", "Times faster", "Target", "Over hand-written")
     bars: Bars = []
     first_calls: dict[str, tuple[float | None, float, float, float]] = {}
     for name in options.workloads:
-        eager = compiled = compiled_first = None
+        calls: dict[str, Call] = {}
         if job := peer_torch.job(name, 1, "f32", "cpu"):
-            _, eager = time_on_cpu(partial(job[0], *job[1]), options.seconds)
-            call = partial(torch.compile(job[0], dynamic=False, fullgraph=True), *job[1])
-            compiled_first, compiled = time_on_cpu(call, options.seconds)
+            calls["eager"] = partial(job[0], *job[1])
+            calls["compiled"] = partial(torch.compile(job[0], dynamic=False, fullgraph=True), *job[1])
         function, arguments = peer_jax.job(name)
-        xla_first, xla = time_on_cpu(partial(finish_jax, jax.jit(function), arguments), options.seconds)
-        results, device = run_norn(options.bench, f"^(workload|by_hand|first_call/[a-z_]+)/{name}/", *flags)
+        calls["xla"] = partial(finish_jax, jax.jit(function), arguments)
+        first = {peer: clock(call) for peer, call in calls.items()}
+        turns: dict[str, list[float]] = {side: [] for side in [*calls, "norn"]}
+        for _ in range(ROUNDS):
+            for peer, call in calls.items():
+                turns[peer].append(time_on_cpu(call, options.seconds / ROUNDS))
+            results, device = run_norn(options.bench, f"^workload/{name}/", *flags)
+            turns["norn"].append(results[f"workload/{name}/f32/1x"]["median_ms"])
+        medians = {side: statistics.median(times) for side, times in turns.items()}
+        eager, compiled, xla, norn = medians.get("eager"), medians.get("compiled"), medians["xla"], medians["norn"]
+        results, device = run_norn(options.bench, f"^(by_hand|first_call/[a-z_]+)/{name}/", *flags)
 
-        norn = results[f"workload/{name}/f32/1x"]["median_ms"]
         ratio, target = min(t for t in (eager, compiled, xla) if t) / norn, peers.suite()[name].target
         goal = f"{target:g}, {verdict(ratio >= target)}" if target else ""
         over = results.get(f"by_hand/{name}", {}).get("norn_over_hand")
@@ -119,9 +129,9 @@ def compare_on_cpu(options: argparse.Namespace) -> tuple[str, Bars]:
         if target:
             bars.append((name, ratio, target))
         cold, warm = results[f"first_call/cold/{name}"], results[f"first_call/warm_disk/{name}"]
-        first_calls[name] = compiled_first, xla_first, cold["median_ms"], warm["compile_ms"]
+        first_calls[name] = first.get("compiled"), first["xla"], cold["median_ms"], warm["median_ms"]
 
-    print("\nMilliseconds to the first result with empty caches, and for Norn to load from a warm disk cache.")
+    print("\nMilliseconds to the first result with empty caches, and for Norn with a warm disk cache too.")
     heading("Workload", "torch.compile", "jax.jit", "Norn", "Norn, warm disk")
     for name, times in first_calls.items():
         row(f"`{name}`", *map(number, times))
@@ -130,7 +140,7 @@ def compare_on_cpu(options: argparse.Namespace) -> tuple[str, Bars]:
     row("Geometric mean", *map(number, means))
     xla_mean, norn_mean = (statistics.geometric_mean(column) for column in columns[1:3])
     print(f"\nA first call under 100 ms and under jax.jit's, by the mean: {verdict(norn_mean < min(100, xla_mean))}.")
-    print(f"Every load from the disk cache within 5 ms: {verdict(max(columns[3]) <= 5)}.")
+    print(f"Every first call with a warm disk cache within 5 ms: {verdict(max(columns[3]) <= 5)}.")
     return f"Times faster than the fastest peer: {device}, {threads} threads", bars
 
 
@@ -223,7 +233,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="default: all")
     parser.add_argument("--bench", type=Path, default=Path("build/bin/norn_bench"), help="the norn_bench program")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--seconds", type=float, default=0.8, help="of warm calls for each time on the CPU")
+    parser.add_argument("--seconds", type=float, default=1.4, help="of warm calls for each time on the CPU")
     parser.add_argument("--svg", type=Path, help="write a chart to this file")
     options = parser.parse_args()
     options.workloads = options.workloads or list(peers.suite())

@@ -76,7 +76,7 @@ void add_latency_benchmarks() {
     for (const Workload& w : suite()) {
       add((cold ? "first_call/cold/" : "first_call/warm_disk/") + w.name,
           [&w, cold](benchmark::State& state) { first_call(state, w, cold); })
-          ->Iterations(3)
+          ->Iterations(cold ? 3 : 9)
           ->Unit(benchmark::kMillisecond);
     }
   }

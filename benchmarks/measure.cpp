@@ -13,6 +13,14 @@ double median(std::vector<double> samples) {
   return samples[samples.size() / 2];
 }
 
+double measure_for(double budget, int warm_ups, const Sampler& sampler) {
+  budget /= static_cast<double>(settings.shrink);
+  for (int i = 0; i < warm_ups; ++i) sampler.take();
+  std::vector<double> samples;
+  while (samples.size() < 5 || (budget > 0 && samples.size() < 1000)) budget -= samples.emplace_back(sampler.take());
+  return median(samples) / sampler.calls;
+}
+
 }  // namespace
 
 Settings settings;
@@ -44,12 +52,17 @@ double measure(benchmark::State& state, const Sampler& sampler) {
   return time;
 }
 
-double measure(const Sampler& sampler) {
-  double budget = (settings.on_gpu() ? 0.02 : 0.2) / static_cast<double>(settings.shrink);
-  sampler.take();
-  std::vector<double> samples;
-  while (samples.size() < 5 || (budget > 0 && samples.size() < 1000)) budget -= samples.emplace_back(sampler.take());
-  return median(samples) / sampler.calls;
+double measure(const Sampler& sampler) { return measure_for(settings.on_gpu() ? 0.02 : 0.2, 1, sampler); }
+
+double measure_briefly(const Sampler& sampler) { return measure_for(settings.on_gpu() ? 0.002 : 0.015, 4, sampler); }
+
+double in_turns(const std::vector<Turn>& turns, const std::function<double(const std::vector<double>&)>& figure) {
+  std::vector<double> figures(settings.shrink > 1 ? 1 : settings.on_gpu() ? 3 : 9), times(turns.size());
+  for (double& own : figures) {
+    std::ranges::transform(turns, times.begin(), [](const Turn& turn) { return turn(); });
+    own = figure(times);
+  }
+  return median(figures);
 }
 
 benchmark::internal::Benchmark* add(const std::string& name, const std::function<void(benchmark::State&)>& body) {

@@ -46,6 +46,14 @@ double measure(benchmark::State& state, const Sampler& sampler);
 /// The same for something to compare with, outside any benchmark's loop.
 double measure(const Sampler& sampler);
 
+/// Sets something up, and measures it for one short turn.
+using Turn = std::function<double()>;
+/// For a `Turn`: the median seconds of a call, once a few calls have settled the caches.
+double measure_briefly(const Sampler& sampler);
+/// Lets all take a turn, several times over, and gives the median of what `figure` makes of each round's times.
+/// A machine's speed drifts with its neighbours' work, and this way the sides of a ratio meet the same conditions.
+double in_turns(const std::vector<Turn>& turns, const std::function<double(const std::vector<double>&)>& figure);
+
 /// Registers a benchmark that sets its own time. An exception fails it, and in the end the program.
 benchmark::internal::Benchmark* add(const std::string& name, const std::function<void(benchmark::State&)>& body);
 

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
-#include <map>
 #include <thread>
 
 #include "by_hand.h"
@@ -49,90 +48,86 @@ class Team {
   std::vector<std::jthread> threads_;
 };
 
-/// Seconds for a copy that reads and writes `bytes` in all, and so meets the same caches as a workload of that size.
-double copy_time(std::int64_t bytes) {
-  static std::map<std::int64_t, double> known;
-  if (known.contains(bytes)) return known[bytes];
+/// A copy that reads and writes `bytes` in all, and so meets the same caches as a workload of that size.
+Turn copy_turn(std::int64_t bytes) {
   const std::int64_t half = (bytes + 1) / 2;
-  const Tensor from(u8, {half}, settings.device, settings.stream), to(u8, {half}, settings.device, settings.stream);
-  if (settings.on_gpu()) return known[bytes] = measure(device_time([&] { gpu::copy(to.data(), from.data(), half); }));
-  std::memset(from.data(), 1, half);
-  Team team(half, 64, [&](std::int64_t begin, std::int64_t end) {
-    std::memcpy(to.data<char>() + begin, from.data<char>() + begin, end - begin);
-  });
-  return known[bytes] = measure(device_time([&] { team.run(); }));
+  const auto make = [&] { return std::make_shared<Tensor>(u8, Extents{half}, settings.device, settings.stream); };
+  const auto from = make(), to = make();
+  if (settings.on_gpu())
+    return [=] { return measure_briefly(device_time([&] { gpu::copy(to->data(), from->data(), half); })); };
+  std::memset(from->data(), 1, half);
+  return [=] {
+    Team team(half, 64, [&](std::int64_t begin, std::int64_t end) {
+      std::memcpy(to->data<char>() + begin, from->data<char>() + begin, end - begin);
+    });
+    return measure_briefly(device_time([&] { team.run(); }));
+  };
 }
 
-struct Baseline {
-  double time;
-  std::int64_t bytes, elements;
-};
-
-/// The listed case of a workload, measured once for all that compare with it.
-Baseline baseline(const Workload& workload) {
-  static std::map<std::string, Baseline> known;
-  if (!known.contains(workload.name)) {
-    const Case listed(workload);
-    known[workload.name] = {measure(device_time([&] { listed.call(); })), listed.bytes, listed.elements};
-  }
-  return known[workload.name];
+Turn case_turn(const Case& subject) {
+  return [&] { return measure_briefly(device_time([&] { subject.call(); })); };
 }
+
+double first_over_second(const std::vector<double>& times) { return times[0] / times[1]; }
+
+/// Gives the counters that compare a case with something else.
+using Comparison = std::function<benchmark::UserCounters(Case&)>;
 
 /// Google Benchmark enters a benchmark several times while it finds the iteration count, so the last case is kept.
-void add_case(const std::string& name, const Workload& workload, const Variant& variant,
-              const std::function<void(benchmark::State&, Case&)>& body) {
+void add_case(const std::string& name, const Workload& workload, const Variant& variant, const Comparison& compare) {
   add(name, [=, &workload](benchmark::State& state) {
     static std::string last_name;
     static std::optional<Case> last;
-    if (!last || last_name != name) last.emplace(workload, variant);
+    static benchmark::UserCounters counters;
+    if (last_name != name) counters = compare(last.emplace(workload, variant));
     last_name = name;
-    body(state, *last);
+    state.counters = counters;
+    const double time = measure(state, device_time([&] { last->call(); }));
+    if (counters.contains("of_copy")) state.counters["GB/s"] = static_cast<double>(last->bytes) / time / 1e9;
   });
 }
 
-double against_copy(benchmark::State& state, const Case& subject) {
-  const double time = measure(state, device_time([&] { subject.call(); }));
+benchmark::UserCounters against_copy(const Case& subject) {
   // Below a megabyte, the time is that of the call or of arithmetic, and bandwidth says nothing.
-  if (subject.bytes * settings.shrink >= 1 << 20) {
-    state.counters["GB/s"] = static_cast<double>(subject.bytes) / time / 1e9;
-    state.counters["of_copy"] = copy_time(subject.bytes) / time;
-  }
-  return time;
+  if (subject.bytes * settings.shrink < 1 << 20) return {};
+  return {{"of_copy", in_turns({copy_turn(subject.bytes), case_turn(subject)}, first_over_second)}};
 }
 
 /// `slowdown` is the time for an element over the listed case's. At a larger scale, a copy's slowdown is divided out.
 void add_cliff(const Workload& workload, const std::string& label, const Variant& variant) {
-  add_case("cliff/" + workload.name + "/" + label, workload, variant, [=, &workload](auto& state, Case& subject) {
-    const Baseline listed = baseline(workload);
+  add_case("cliff/" + workload.name + "/" + label, workload, variant, [=, &workload](const Case& subject) {
+    const Case listed(workload);
     const double growth = static_cast<double>(subject.elements) / static_cast<double>(listed.elements);
-    double slowdown = against_copy(state, subject) / listed.time / growth;
-    if (variant.scale > 1 && listed.bytes >= 1 << 20) {
-      slowdown /= std::max(1.0, copy_time(subject.bytes) / copy_time(listed.bytes) / growth);
-    }
-    state.counters["slowdown"] = slowdown;
-    state.counters["limit"] = variant.scale > 1 ? 1.2 : 1.5;
+    std::vector<Turn> turns{case_turn(subject), case_turn(listed)};
+    if (variant.scale > 1 && listed.bytes >= 1 << 20)
+      turns.insert(turns.end(), {copy_turn(subject.bytes), copy_turn(listed.bytes)});
+    const double slowdown = in_turns(turns, [&](const std::vector<double>& times) {
+      return times[0] / times[1] / std::max(growth, times.size() > 2 ? times[2] / times[3] : 0);
+    });
+    return benchmark::UserCounters{{"slowdown", slowdown}, {"limit", variant.scale > 1 ? 1.2 : 1.5}};
   });
 }
 
 void add_by_hand(const Workload& workload, HandKernel kernel) {
-  add_case("by_hand/" + workload.name, workload, {}, [=, &workload](auto& state, Case& subject) {
-    const double norn_time = baseline(workload).time;
+  add_case("by_hand/" + workload.name, workload, {}, [=, &workload](Case& subject) {
     const std::uint64_t seed = subject.generator.seed(), tick = subject.generator.offset() / 4;
     subject.call();
     const auto* x = static_cast<const float*>(subject.arguments[0].tensor.data);
     const auto* expected = static_cast<const float*>(subject.outputs[0].data);
     const Tensor result(f32, {subject.elements});
     float* y = result.data<float>();
-    Team team(subject.elements, kHandStep,
-              [&](std::int64_t begin, std::int64_t end) { kernel(seed, tick, x, y, begin, end); });
-    team.run();
+    const Turn by_hand = [&] {
+      Team team(subject.elements, kHandStep,
+                [&](std::int64_t begin, std::int64_t end) { kernel(seed, tick, x, y, begin, end); });
+      return measure_briefly(device_time([&] { team.run(); }));
+    };
+    by_hand();
     const float tolerance = workload.name == "normal" ? 1e-4F : 0;
     if (!std::equal(y, y + subject.elements, expected,
                     [=](float a, float b) { return std::abs(a - b) <= tolerance; })) {
       throw std::runtime_error("the hand-written kernel does not give Norn's values");
     }
-    const double time = measure(state, device_time([&] { team.run(); }));
-    state.counters["norn_over_hand"] = norn_time / time;
+    return benchmark::UserCounters{{"norn_over_hand", in_turns({case_turn(subject), by_hand}, first_over_second)}};
   });
 }
 
