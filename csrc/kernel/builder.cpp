@@ -254,6 +254,12 @@ Value slice(Value x, int first, int lanes) {
   return shuffle({x}, std::move(picks));
 }
 
+Value reverse(Value x) {
+  std::vector<int> picks(x.lanes());
+  std::iota(picks.rbegin(), picks.rend(), 0);
+  return shuffle({x}, std::move(picks));
+}
+
 // Each round swaps one bit of the line's number with the same bit of the lane's.
 std::vector<Value> transpose(std::vector<Value> lines) {
   const int side = static_cast<int>(lines.size());

@@ -106,6 +106,7 @@ Value broadcast(Value x, int lanes);
 /// The lanes `picks` of all of `sources`, laid end to end.
 Value shuffle(const std::vector<Value>& sources, std::vector<int> picks);
 Value slice(Value x, int first, int lanes);
+Value reverse(Value x);
 /// The columns of the square whose rows are `lines`.
 std::vector<Value> transpose(std::vector<Value> lines);
 Value unary(ir::Op op, Value x);

@@ -164,7 +164,10 @@ Value Evaluator::access(ir::NodeId node, const Expr& offset, const Mask& mask, V
   const Slots::Tensor& tensor = context_.slots.tensors.at(node);
   const DType dtype = memory_type(context_.plan.graph[node].dtype);
   const int memory = builder.global(Expr::symbol(tensor.address), dtype);
+  // A CPU reads a flipped row as a vector, and turns that round.
+  const bool backwards = !value && !context_.target.cuda && lanes_ > 1 && stride(offset) == Expr(-1);
   const auto move = [&](Value at, int lanes, Value on, bool aligned) {
+    if (backwards) return reverse(builder.load(memory, at - (lanes - 1), lanes, on ? reverse(on) : on));
     if (!value) return builder.load(memory, at, lanes, on, aligned);
     if (streamed) {
       stream(memory, at, broadcast(value, lanes), on);
@@ -178,7 +181,8 @@ Value Evaluator::access(ir::NodeId node, const Expr& offset, const Mask& mask, V
     if (value) value = shuffle({value}, {0});
     return move(lower(offset, true), 1, mask.varying.empty() ? mask.shared : any(each_lane(mask)), false);
   }
-  if (stride(offset) != Expr(1)) return move(broadcast(lower(offset, false), lanes_), lanes_, each_lane(mask), false);
+  if (stride(offset) != Expr(1) && !backwards)
+    return move(broadcast(lower(offset, false), lanes_), lanes_, each_lane(mask), false);
 
   const Value first = lower(offset, true);
   bool aligned = false;

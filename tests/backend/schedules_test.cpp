@@ -159,6 +159,16 @@ TEST_P(Compiled, SiblingReductionsOfMixedTypes) {
   }
 }
 
+TEST_P(Compiled, HeadsJoinedAndSummed) {
+  const std::string text = R"(dim H, T, D
+    input q: f32[H, T, D]
+    input k: f16[H, T, D]
+    y = concat([reshape(transpose(q, 0, 1), [T, H * D]), reshape(transpose(k, 0, 1), [T, H * D])], 1)
+    total = sum(y, 0)
+    output y, total)";
+  for (const int depth : {3, 20, 64}) expect_like_interpreter(text, {{{"H", 3}, {"T", 5}, {"D", depth}}});
+}
+
 TEST_P(Compiled, ViewsAndGathers) {
   const std::string text = kMatrix + R"(input index: i32[R, 3]
     input index_of_rows: i64[5]

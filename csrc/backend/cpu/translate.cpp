@@ -211,9 +211,10 @@ class Translator {
       b_.CreateAlignedStore(held, slot, llvm::Align(8));
       return slot;
     };
-    const auto lane_of = [&](Value* vector, Value* slot, Value* lane) {
+    const auto lanes_of = [&](Value* vector, Value* slot, Value* first, int count) {
       llvm::Type* held = vector->getType()->getScalarType();
-      return b_.CreateLoad(held, b_.CreateGEP(held, slot, lane));
+      return b_.CreateAlignedLoad(count == 1 ? held : llvm::FixedVectorType::get(held, count),
+                                  b_.CreateGEP(held, slot, first), llvm::Align(1));
     };
     const auto under = [&](Value* condition, const std::function<void()>& body) {
       condition ? branch(condition, body, [] {}) : body();
@@ -226,12 +227,31 @@ class Translator {
       if (!scattered && !lane_mask) return move(own, address(x, offset), data);
       // A loop over the lanes compiles far more quickly than a branch for each.
       Value *offsets = scattered ? on_stack(offset) : nullptr, *masks = lane_mask ? on_stack(mask) : nullptr;
-      loop(b_.getInt64(0), b_.getInt64(x.lanes), b_.getInt64(1), [&](Value* lane) {
-        under(lane_mask ? b_.CreateIsNeg(lane_of(mask, masks, lane)) : nullptr, [&] {
-          Value* at =
-              scattered ? lane_of(offset, offsets, lane) : b_.CreateAdd(b_.CreateSExt(offset, b_.getInt64Ty()), lane);
-          move(element, address(x, at), b_.CreateGEP(element, data, lane));
-        });
+      const int run = std::min(x.lanes, std::max(8, processor_.target.vector_bytes / 4));
+      loop(b_.getInt64(0), b_.getInt64(x.lanes), b_.getInt64(run), [&](Value* first) {
+        const auto place = [&](Value* lane) {
+          return address(x, scattered ? lanes_of(offset, offsets, lane, 1)
+                                      : b_.CreateAdd(b_.CreateSExt(offset, b_.getInt64Ty()), lane));
+        };
+        const auto each_lane = [&] {
+          loop(first, b_.CreateAdd(first, b_.getInt64(run)), b_.getInt64(1), [&](Value* lane) {
+            under(lane_mask ? b_.CreateIsNeg(lanes_of(mask, masks, lane, 1)) : nullptr,
+                  [&] { move(element, place(lane), b_.CreateGEP(element, data, lane)); });
+          });
+        };
+        // Behind reshapes and concatenations, a run of lanes is often all off, or all on and consecutive.
+        Value* on = lane_mask ? predicate(lanes_of(mask, masks, first, run)) : nullptr;
+        Value* regular = on;
+        if (scattered) {
+          Value* own_offsets = lanes_of(offset, offsets, first, run);
+          Value* steps = b_.CreateSub(own_offsets, b_.CreateVectorSplat(run, lanes_of(offset, offsets, first, 1)));
+          regular = b_.CreateICmpEQ(steps, b_.CreateStepVector(steps->getType()));
+          if (on) regular = b_.CreateAnd(regular, on);
+        }
+        branch(
+            b_.CreateAndReduce(regular),
+            [&] { move(type(x.dtype, run), place(first), b_.CreateGEP(element, data, first)); },
+            [&] { under(on ? b_.CreateOrReduce(on) : nullptr, each_lane); });
       });
     });
     return value ? nullptr : b_.CreateAlignedLoad(own, data, align);
