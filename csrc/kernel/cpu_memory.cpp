@@ -33,13 +33,16 @@ Expr bytes_moved(const Context& context) {
   return total;
 }
 
-bool rows_begin_with_lines(Context& context, const Store& store) {
-  const Slots::Tensor& tensor = context.slots.tensors.at(store.node);
-  std::vector<Expr> distances;
+// The bytes by which a store moves along each axis but the column, and where it starts.
+std::vector<Expr> row_steps(const Context& context, const Store& store) {
+  std::vector<Expr> steps;
   for (const auto& [varying, factor] : by_variable(store.offset - variable(kColumn)))
-    distances.push_back(factor * element_bytes(context, store));
-  if (tensor.layout) distances.push_back(Expr::symbol(tensor.address));
-  return context.probe.divides(kLineBytes, distances, "whether the rows of " + tensor.name + " begin with cache lines");
+    steps.push_back(factor * element_bytes(context, store));
+  return steps;
+}
+
+Expr address_of(const Context& context, const Store& store) {
+  return Expr::symbol(context.slots.tensors.at(store.node).address);
 }
 
 // Sums and draws tie each column to its lane.
@@ -59,7 +62,6 @@ bool can_start_early(Context& context, const Pass& pass, const IsKept& is_kept) 
 }  // namespace
 
 Pass with_streaming(Context& context, Pass pass, int lanes, const IsKept& is_kept) {
-  bool aligned = true;
   for (Store& store : pass.stores) {
     // An update's lines have just been read.
     if (store.in_place || lanes * element_bytes(context, store) < kLineBytes ||
@@ -67,11 +69,11 @@ Pass with_streaming(Context& context, Pass pass, int lanes, const IsKept& is_kep
         context.probe.at_most(bytes_moved(context), context.target.cache_bytes - 1,
                               "whether the tensors fit the cache"))
       continue;
-    const bool begins_with_lines = rows_begin_with_lines(context, store);
-    store.streamed = begins_with_lines || can_start_early(context, pass, is_kept);
-    aligned = aligned && (begins_with_lines || !store.streamed);
+    // The kernel tests the address itself. As a guard, it would make variants depend on the caller's allocator.
+    pass.starts_early = can_start_early(context, pass, is_kept);
+    store.streamed = pass.starts_early || context.probe.divides(kLineBytes, row_steps(context, store),
+                                                                "whether rows hold whole cache lines");
   }
-  pass.starts_early = !aligned;
   return pass;
 }
 
@@ -90,11 +92,18 @@ int most_early(const Context& context, const Pass& pass) {
   return pass.starts_early ? kLineBytes / element_bytes(context, first_streamed(pass)) : 0;
 }
 
+Expr most_early_in_call(const Context& context, const Pass& pass) {
+  if (!pass.starts_early) return 0;
+  Expr off_line = sym::mod(address_of(context, first_streamed(pass)), kLineBytes);
+  for (const Expr& step : row_steps(context, first_streamed(pass))) off_line = off_line + sym::mod(step, kLineBytes);
+  return sym::min(off_line, 1) * most_early(context, pass);
+}
+
 void sweep_columns(Context& context, Evaluator& e, const Pass& pass, Value first, Value end, int lanes,
                    const std::function<void(Value)>& body) {
   if (pass.starts_early) {
     const Store& lead = first_streamed(pass);
-    const Value address = e.builder.parameter(Expr::symbol(context.slots.tensors.at(lead.node).address), u64);
+    const Value address = e.builder.parameter(address_of(context, lead), u64);
     const int shift = std::countr_zero<unsigned>(element_bytes(context, lead));
     e.bind(kColumn, e.constant(0));
     const Value early =
@@ -110,8 +119,9 @@ void sweep_columns(Context& context, Evaluator& e, const Pass& pass, Value first
         if (store.streamed) e.prefetch(store.node, store.offset, ahead, kColumn, 1);
       }
     };
-    e.builder.when(first == 0, [&] { ask_for_end(first); });
-    e.builder.when(end == extent, [&] { ask_for_end(extent - 1); });
+    const Value is_off_line = e.index(most_early_in_call(context, pass)) != 0;
+    e.builder.when(is_off_line & (first == 0), [&] { ask_for_end(first); });
+    e.builder.when(is_off_line & (end == extent), [&] { ask_for_end(extent - 1); });
     first = first - early;
     end = select(end == extent, end, end - early);
   }

@@ -17,6 +17,8 @@ int bytes_with_next_row(const Context& context, std::span<const Pass> passes);
 
 /// The most columns by which a sweep of `pass` starts early.
 int most_early(const Context& context, const Pass& pass);
+/// The same, but 0 in a call whose rows all begin with a line.
+sym::Expr most_early_in_call(const Context& context, const Pass& pass);
 
 /// Calls `body` at each vector of the bound row's columns [first, end). Where sweeps start early, so does the next one,
 /// and this one ends early for it.

@@ -114,7 +114,7 @@ void CpuSchedule::tiled(const Pass& plain) {
     for (int id : tiled_loads()) {
       const Kept& block = blocks.emplace_back(*e, id, Space::scratch, std::int64_t{kBlockHeight} * pitch);
       const Kept tile(*e, id, Space::local, std::int64_t{side} * side);
-      const Value from = greater(left - margin, left.like(0));
+      const Value from = greater(left - e->index(most_early_in_call(context_, pass)), left.like(0));
       builder.loop(from, right, side, [&](Value column) {
         builder.loop(top, bottom, side, [&](Value middle) {
           builder.loop(column, lesser(column + side, right), 1, [&](Value line) {

@@ -70,6 +70,15 @@ TEST(Streaming, BeginsWhereTheTensorsNoLongerFitTheCache) {
   EXPECT_TRUE(streams(128));
 }
 
+TEST(Streaming, TheAddressesChooseNoVariant) {
+  const Setting no_cache("NORN_CPU_CACHE_MIB", "0");
+  for (const char* value : {"x + 1", "dropout(x, 0.5)"}) {
+    const Program tested = build(kMatrix + fmt::format("y = {}\nz = y * y\noutput y, z", value), Device::cpu());
+    for (const int offset : {0, 4, 15}) run(tested, shifted_call(tested, kSizes[0], offset));
+    EXPECT_EQ(variants(tested), 1) << value;
+  }
+}
+
 TEST(Streaming, RefusesACacheSizeThatIsNoNumber) {
   const Setting bad("NORN_CPU_CACHE_MIB", "32M");
   EXPECT_TRUE(refuses(Error::Kind::argument, {"NORN_CPU_CACHE_MIB", "32M"},
