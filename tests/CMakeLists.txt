@@ -53,8 +53,11 @@ add_test(NAME fuzz_cuda COMMAND norn_fuzz --seed 1000 --count 40 --devices cuda)
 set_tests_properties(fuzz_cuda PROPERTIES SKIP_RETURN_CODE 77)
 
 norn_test(cli fmt::fmt)
-add_dependencies(norn_test_cli norn_command)
+add_library(norn_test_plugin MODULE cli/plugin/plugin.cpp)
+target_link_libraries(norn_test_plugin PRIVATE norn)
+add_dependencies(norn_test_cli norn_command norn_test_plugin)
 target_compile_definitions(norn_test_cli PRIVATE NORN_COMMAND="$<TARGET_FILE:norn_command>"
+  NORN_PLUGIN="$<TARGET_FILE:norn_test_plugin>" NORN_LIBRARY="$<TARGET_FILE:norn>"
   NORN_STAND_IN="${PROJECT_BINARY_DIR}/sim/libcuda.so.1" NORN_TESTS_HAVE_CUDA=$<BOOL:${NORN_HAS_CUDA}>)
 if(TARGET norn_sim)
   add_dependencies(norn_test_cli norn_sim)

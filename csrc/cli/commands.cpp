@@ -22,7 +22,7 @@ std::string full_name(Device device) {
 /// A program with its arguments, ready to run.
 struct Job {
   Job(const Options& options, Missing missing)
-      : fusion(load_fusion(options.file)),
+      : fusion(load_fusion(options.file, options.plugins)),
         program(compile(fusion, options.compile)),
         device_name(full_name(options.compile.device)),
         call(make_call(program, options.words, missing, options.seed)),
@@ -139,7 +139,7 @@ int run(const Options& options) {
 }
 
 int explain(const Options& options) {
-  const Program program = compile(load_fusion(options.file), options.compile);
+  const Program program = compile(load_fusion(options.file, options.plugins), options.compile);
   // One plan serves all arguments, so they are only checked.
   if (!options.words.empty()) {
     program.output_shapes(make_call(program, options.words, Missing::describe, options.seed).arguments);
@@ -149,7 +149,7 @@ int explain(const Options& options) {
 }
 
 int emit(const Options& options) {
-  const Program program = compile(load_fusion(options.file), options.compile);
+  const Program program = compile(load_fusion(options.file, options.plugins), options.compile);
   const Call call = make_call(program, options.words, Missing::describe, options.seed);
   print_bytes(program.emit(options.stage, call.arguments, options.architecture));
   return 0;

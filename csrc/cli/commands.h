@@ -9,6 +9,7 @@ struct Options {
   std::string file;
   /// Each is `name=value`.
   std::vector<std::string> words;
+  std::vector<std::string> plugins;
   CompileOptions compile;
   std::uint64_t seed = 0;
   std::uint64_t offset = 0;

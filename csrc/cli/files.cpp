@@ -1,6 +1,8 @@
 // Opening inputs with errors that name the file, and saving results all or none.
 #include "files.h"
 
+#include <dlfcn.h>
+#include <norn/custom.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -59,9 +61,18 @@ fs::path write_temporary(const fs::path& target, const TensorView& view, Leftove
   return path;
 }
 
+// The library stays loaded, since programs hold its callbacks. An absolute path is never searched for.
+void load_plugin(const std::string& path, Registry& registry) {
+  void* library = dlopen(fs::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) refuse("cannot load the plugin '{}': {}", path, dlerror());
+  void* entry = dlsym(library, "norn_register");
+  if (entry == nullptr) refuse("the plugin '{}' exports no extern \"C\" void norn_register(norn::Registry&)", path);
+  reinterpret_cast<void (*)(Registry&)>(entry)(registry);
+}
+
 }  // namespace
 
-Fusion load_fusion(const std::string& path) {
+Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins) {
   // Above the parser's own limit, which is the one that users meet. This one ends an endless stream.
   constexpr std::size_t kMaxBytes = 256 << 20;
   std::ifstream stream = open_input(path);
@@ -70,7 +81,9 @@ Fusion load_fusion(const std::string& path) {
     text.append(block, stream.read(block, sizeof block).gcount());
   }
   if (!stream.eof()) refuse("cannot read '{}': {}", path, stream.bad() ? std::strerror(errno) : "it is too large");
-  return parse(text, {.file = path});
+  Registry registry;
+  for (const std::string& plugin : plugins) load_plugin(plugin, registry);
+  return parse(text, {.file = path, .registry = &registry});
 }
 
 Tensor load_tensor(const std::string& path, bool as_bf16) {

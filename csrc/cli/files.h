@@ -6,7 +6,8 @@
 
 namespace norn::cli {
 
-Fusion load_fusion(const std::string& path);
+/// Its text may call the custom operations that the libraries `plugins` register.
+Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins);
 Tensor load_tensor(const std::string& path, bool as_bf16);
 
 struct Result {

@@ -58,6 +58,9 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
   command->add_flag_callback("--no-fuse", [&] { o.compile.fuse = false; }, "Give each operation its own kernel");
   command->add_option("--cpu", o.compile.cpu, "An LLVM processor, such as x86-64-v2 (default: this one)")
       ->type_name("NAME");
+  command->add_option("--plugin", o.plugins, "A shared library that registers custom operations; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   return command;
 }
 

@@ -65,6 +65,23 @@ class Command : public testing::Test {
   ScratchFolder scratch_;
 };
 
+TEST_F(Command, ChecksThatAPluginsOperationsArePure) {
+  const std::string plugin = fmt::format("--plugin '{}'", NORN_PLUGIN);
+  for (const std::string name : {"answer", "ticket", "clock"})
+    write(name + ".norn", fmt::format("input x: f32[2, 3]\ny = x + {}(x)\noutput y\n", name));
+  expect_all(norn("run answer.norn " + plugin + " x=x.npy"), {"[43, 44, 45, 46, 47, 48]"});
+  expect_all(norn("check answer.norn " + plugin), {"ok"});
+  expect_all(norn("check ticket.norn " + plugin, 1), {"'ticket'", "not marked nondeterministic"});
+  norn("check clock.norn " + plugin);
+}
+
+TEST_F(Command, RefusesAPluginThatItCannotUse) {
+  expect_refusal("run scale.norn x=x.npy k=1 --plugin libc.so.6", {"cannot load the plugin 'libc.so.6'"});
+  expect_refusal("run scale.norn x=x.npy k=1 --plugin x.npy", {"cannot load the plugin 'x.npy'"});
+  expect_refusal(fmt::format("run scale.norn x=x.npy k=1 --plugin '{}'", NORN_LIBRARY), {"norn_register"});
+  expect_refusal(fmt::format("run scale.norn x=x.npy k=1 --plugin '{0}' --plugin '{0}'", NORN_PLUGIN), {"answer"});
+}
+
 TEST_F(Command, RunsAndWritesWhatNumpyWould) {
   for (const char* flags : {"", "--device reference", "--no-fuse --threads 3"}) {
     EXPECT_EQ(norn(fmt::format("run scale.norn x=x.npy k=-0.5 --out a/b {}", flags)),
