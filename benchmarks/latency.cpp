@@ -1,4 +1,4 @@
-// The cost of a small call, of a first call, and of planning a large graph.
+// The cost of a small call, of a first call, of NVRTC, and of planning a large graph.
 #include <algorithm>
 
 #include "gpu.h"
@@ -52,6 +52,15 @@ void first_call(benchmark::State& state, const Workload& workload, bool cold) {
   }
 }
 
+/// NVRTC's time for all kernels of a workload. It needs a toolkit, but no GPU.
+void compile_for_gpu(benchmark::State& state, const Workload& workload, DType dtype) {
+  const Case subject(workload, {.dtype = dtype});
+  const auto emit = [&](Stage stage) {
+    return seconds([&] { subject.program.emit(stage, subject.arguments, "sm_90"); });
+  };
+  measure(state, {1, [&] { return emit(Stage::cubin) - emit(Stage::cuda); }});
+}
+
 /// Layers of ten operations, each with a draw, a reduction and a link to the layer before.
 Sampler planning(int operations) {
   const auto fusion = std::make_shared<Fusion>();
@@ -77,6 +86,15 @@ void add_latency_benchmarks() {
       add((cold ? "first_call/cold/" : "first_call/warm_disk/") + w.name,
           [&w, cold](benchmark::State& state) { first_call(state, w, cold); })
           ->Iterations(cold ? 3 : 9)
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+  for (const Workload& w : suite()) {
+    for (const DType dtype : {f32, bf16}) {
+      if (!NORN_BENCH_HAS_CUDA || (dtype == bf16 && !w.has_bf16)) continue;
+      add("nvrtc/" + w.name + "/" + to_string(dtype),
+          [&w, dtype](benchmark::State& state) { compile_for_gpu(state, w, dtype); })
+          ->Iterations(settings.shrink > 1 ? 1 : 5)
           ->Unit(benchmark::kMillisecond);
     }
   }
