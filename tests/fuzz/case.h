@@ -28,8 +28,9 @@ struct Case {
 /// The identifiers in a statement, in order, without those of its comment.
 std::vector<std::string> words_of(const std::string& line);
 
-/// A random case, with placements on up to `gpus` GPUs. `before_probe` gets each draft that goes to the library.
-Case generate(std::uint64_t seed, int gpus, const std::function<void(const Case&)>& before_probe);
+/// A random case, with placements on up to `gpus` GPUs, and `more_steps` beyond the usual few. `before_probe` gets each
+/// draft that goes to the library.
+Case generate(std::uint64_t seed, int gpus, int more_steps, const std::function<void(const Case&)>& before_probe);
 
 struct Devices {
   bool cpu = true, cuda = false;

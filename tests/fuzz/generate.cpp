@@ -41,7 +41,7 @@ class Writer {
     usual_ = random_.percent(70) ? random_.pick({f32, f32, f32, f32, f16, bf16, f64}) : random_.pick(kTypes);
   }
 
-  Case write() {
+  Case write(int more_steps) {
     static constexpr std::pair<int, void (Writer::*)()> kSteps[] = {
         {10, &Writer::unary},   {14, &Writer::arithmetic}, {7, &Writer::binary},  {3, &Writer::bitwise},
         {5, &Writer::ternary},  {5, &Writer::conversion},  {2, &Writer::factory}, {8, &Writer::rearrange},
@@ -52,8 +52,8 @@ class Writer {
     } else {
       attempt(random_.percent(70) ? &Writer::draw : &Writer::factory);
     }
-    const int steps = random_.percent(4) ? random_.between(8, 20) : random_.between(1, 4);
-    for (int done = 0, tries = 0; (done < steps || draft_.values.empty()) && tries < 100; ++tries) {
+    const int steps = more_steps + (random_.percent(4) ? random_.between(8, 20) : random_.between(1, 4));
+    for (int done = 0, tries = 0; (done < steps || draft_.values.empty()) && tries < 100 + 4 * more_steps; ++tries) {
       if (draft_.values.empty()) input(usual_, draft_.base);
       int lot = random_.below(100);
       done += attempt(std::ranges::find_if(kSteps, [&](const auto& step) { return (lot -= step.first) < 0; })->second);
@@ -505,9 +505,9 @@ class Writer {
 
 }  // namespace
 
-Case generate(std::uint64_t seed, int gpus, const std::function<void(const Case&)>& before_probe) {
+Case generate(std::uint64_t seed, int gpus, int more_steps, const std::function<void(const Case&)>& before_probe) {
   try {
-    return Writer(seed, gpus, before_probe).write();
+    return Writer(seed, gpus, before_probe).write(more_steps);
   } catch (const Draft::Broken& broken) {
     return broken.trial;
   }

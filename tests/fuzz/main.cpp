@@ -21,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 constexpr const char* kUsage = R"(usage: norn_fuzz [OPTIONS]
   --seed N         the first seed (0)
   --count N        how many fusions (200)
+  --longer N       this many more operations in each (0)
   --devices LIST   cpu, cuda or cpu,cuda (cpu)
   --jobs N         processes at once (1)
   --seconds N      start no fusion after this long (no limit)
@@ -39,7 +40,8 @@ constexpr int kCasesForOneWorker = 2000;
 struct Options {
   std::map<std::string, std::string> values{
       {"--seed", "0"},     {"--count", "200"}, {"--devices", "cpu"}, {"--jobs", "1"}, {"--seconds", "1000000000"},
-      {"--failures", "5"}, {"--shrink", "30"}, {"--out", "."},       {"--file", ""},  {"--only", ""}};
+      {"--failures", "5"}, {"--shrink", "30"}, {"--out", "."},       {"--file", ""},  {"--only", ""},
+      {"--longer", "0"}};
   bool print = false;
 
   const std::string& text(const std::string& name) const { return values.at("--" + name); }
@@ -56,7 +58,7 @@ Options read_options(std::span<char*> words) {
     if (!options.values.contains(word) || ++i == words.size()) throw std::invalid_argument(word);
     options.values[word] = words[i];
   }
-  for (const char* name : {"seed", "count", "jobs", "seconds", "failures", "shrink"}) options.number(name);
+  for (const char* name : {"seed", "count", "longer", "jobs", "seconds", "failures", "shrink"}) options.number(name);
   const std::string& devices = options.text("devices");
   if (devices != "cpu" && devices != "cuda" && devices != "cpu,cuda") throw std::invalid_argument(devices);
   return options;
@@ -147,7 +149,7 @@ class Job {
       if (index >= options_.number("count")) break;
       alarm(kSecondsForOneCase);
       progress_.configuration.set("reference");
-      const Case trial = generate(options_.number("seed") + index, gpus(),
+      const Case trial = generate(options_.number("seed") + index, gpus(), static_cast<int>(options_.number("longer")),
                                   [&](const Case& draft) { progress_.trial.set(draft.text()); });
       if (options_.print) fmt::print("{}\n", trial.text());
       if (std::string failure = options_.print ? "" : examine_here(trial, ""); !failure.empty()) return failure;
