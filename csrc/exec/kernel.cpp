@@ -12,8 +12,8 @@
 namespace norn::exec {
 namespace {
 
-// The segmenter's budget keeps kernels far below this, which is CUDA's 4 KiB.
-constexpr int kMostParameters = 512;
+// The segmenter's budget aims at the 4 KiB of parameters that CUDA 12.0 takes. Later releases take 32 KiB.
+constexpr int kMostParameters = 2048;
 
 }  // namespace
 

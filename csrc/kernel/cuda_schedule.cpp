@@ -14,6 +14,8 @@ constexpr int kLanes = kRowLanes / 32;
 constexpr int kLogSmallBlock = 7, kSmallBlock = 1 << kLogSmallBlock;
 // A loop is unrolled to have many loads in flight. A body that costs this much hides them by itself.
 constexpr int kMostUnrolled = 30;
+// Beyond this much unrolled code NVRTC takes seconds. Arrays then go to local memory, which so long a body hides.
+constexpr int kMostUnrolledCode = 1200;
 // The bytes of a row that a thread may hold in registers, in a block of kBlock threads.
 constexpr int kRegisterBytes = 640;
 // The partials that a finishing thread loads at once.
@@ -40,6 +42,12 @@ class CudaSchedule : public Schedule {
   };
 
   int lanes() override { return kLanes; }
+
+  bool can_unroll(int count) const {
+    const auto accesses =
+        std::ranges::count(elements_.list, Element::Kind::load, &Element::kind) + std::ssize(elements_.stores);
+    return count * (cost() + 4 * accesses) <= kMostUnrolledCode;
+  }
 
   std::vector<Reducer> reducers(Evaluator& e, const std::vector<int>& reductions) const {
     std::vector<Reducer> all;
@@ -105,13 +113,16 @@ class CudaSchedule : public Schedule {
                            y * kSide + ((thread >> 3 & 3) + (thread >> 6) * 4) * kLanes,
                            x * kSide + ((thread & 7) + (thread >> 5 & 1) * 8) * kLanes};
     const auto each_line = [&](Axis along, Axis other, const std::function<void(Value)>& body) {
-      unrolled(*e, kLanes, [&](Value line) {
-        const Value position = first[other] + line, last = e->index(elements_.extents[other] - 1);
-        e->bind(other, lesser(position, last));
-        e->spread(along, first[along], kLanes,
-                  (position <= last) & (first[along] < e->index(elements_.extents[along])));
-        body(line * kLanes);
-      });
+      unrolled(
+          *e, kLanes,
+          [&](Value line) {
+            const Value position = first[other] + line, last = e->index(elements_.extents[other] - 1);
+            e->bind(other, lesser(position, last));
+            e->spread(along, first[along], kLanes,
+                      (position <= last) & (first[along] < e->index(elements_.extents[along])));
+            body(line * kLanes);
+          },
+          can_unroll(kLanes));
     };
     std::vector<Kept> tiles;
     for (int id : tiled_loads()) {
@@ -188,7 +199,7 @@ class CudaSchedule : public Schedule {
             e.spread_columns(column, kLanes, both(active, column < e.index(columns_)));
             visit(step * kLanes, [&](int i, const Update& update) { sums[i].update(zero, kLanes, update); });
           },
-          team.depth == 0 || cost() < kMostUnrolled);
+          team.depth == 0 ? can_unroll(team.steps) : cost() < kMostUnrolled);
       std::vector<State> states(all.size());
       for (int i = 0; i < all.size(); ++i)
         states[i] = fold_warp(e, all[i], all[i].fold(sums[i].load(zero, kLanes), 16), team.log_threads);

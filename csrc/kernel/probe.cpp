@@ -36,13 +36,13 @@ bool Probe::at_most(const sym::Expr& e, const sym::Expr& limit, const std::strin
 }
 
 bool Probe::divides(std::int64_t divisor, const std::vector<sym::Expr>& values, const std::string& subject) {
-  sym::Expr remainders;
+  std::vector<sym::Expr> remainders{0};
   for (const sym::Expr& e : values) {
     const sym::Expr remainder = sym::mod(e, divisor);
     if (remainder.constant().value_or(0) != 0) return false;
-    remainders = sym::max(remainders, remainder);
+    remainders.push_back(remainder);
   }
-  return value(sym::min(remainders, 1), subject) == 0;
+  return value(sym::min(sym::max(remainders), 1), subject) == 0;
 }
 
 sym::Expr Probe::derive(const Derived& derived) {

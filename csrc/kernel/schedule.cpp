@@ -328,12 +328,12 @@ Variant lower(const segmenter::Plan& plan, const segmenter::Segment& segment, co
               std::span<const std::int64_t> frame, const Target& target) {
   Context context{plan, segment, slots, target, Probe(slots, frame)};
   context.elements = find_elements(context);
-  Expr largest = sym::product(context.elements.extents);
+  std::vector<Expr> counts = context.elements.counts;
+  counts.push_back(sym::product(context.elements.extents));
   // Kept columns are padded to whole vectors.
-  if (segment.split)
-    largest = sym::max(largest, context.elements.extents[kMiddle] * (context.elements.extents[kColumn] + 64));
-  for (const Expr& count : context.elements.counts) largest = sym::max(largest, count);
-  context.index_type = context.probe.at_most(largest, kMostForNarrowIndex, "whether indices fit 32 bits") ? i32 : i64;
+  if (segment.split) counts.push_back(context.elements.extents[kMiddle] * (context.elements.extents[kColumn] + 64));
+  context.index_type =
+      context.probe.at_most(sym::max(counts), kMostForNarrowIndex, "whether indices fit 32 bits") ? i32 : i64;
   (target.cuda ? cuda_schedule(context) : cpu_schedule(context))->run();
   return std::move(context.probe.variant);
 }

@@ -22,6 +22,8 @@ constexpr int kMostContexts = 8, kMostViewsOfOneValue = 4;
 constexpr int kMostRegroupings = 4;
 // A reduction brings its own loops, partial results and scratch memory.
 constexpr int kReductionCost = 64;
+// A concatenation or a pad brings bounds to test, and a second form of each load behind it.
+constexpr int kMaskCost = 24;
 
 bool runs_outside_kernels(Op op) { return op == Op::custom || op == Op::result || op == Op::device_copy; }
 bool moves_no_data(Op op) { return is(op, OpClass::view) || op == Op::boundary; }
@@ -47,6 +49,7 @@ int budget_cost(const ir::Graph& graph, const ir::Node& node) {
   const int rank = static_cast<int>(node.shape.size());
   int cost = std::max(4, info(node.op).cost) + (is(node.op, OpClass::view) ? 4 * rank : 0);
   if (is(node.op, OpClass::reduction)) cost += kReductionCost;
+  if (node.op == Op::concat || node.op == Op::pad) cost += kMaskCost;
   for (int i = 1; i < node.operands.size(); ++i) {
     const ir::Node& operand = graph[node.operands[i]];
     if (operand.op != Op::constant) cost += 6 + 4 * static_cast<int>(operand.shape.size());
@@ -160,6 +163,8 @@ class Chooser {
           const NodeId operand = node.operands[i];
           if (is_leaf(operand) || anchored_[operand]) continue;
           Context next = context;
+          // The two sides of a concatenation are read at different positions, even when they are one value.
+          if (node.op == Op::concat && i == 1) next.path = ++paths;
           if (node.op == Op::gather && i == 0) (picks_one(graph_, node) ? next.sparse : next.repeats) = true;
           if (node.op == Op::broadcast || (graph_[operand].shape.empty() && !node.shape.empty())) next.repeats = true;
           if (next.repeats) next.sparse = false;

@@ -78,4 +78,8 @@ Expr mod(const Expr& a, const Expr& b) { return a - b * floor_div(a, b); }
 Expr min(const Expr& a, const Expr& b) { return extreme(Atom::Kind::min, a, b); }
 Expr max(const Expr& a, const Expr& b) { return extreme(Atom::Kind::max, a, b); }
 
+Expr max(std::span<const Expr> all) {
+  return all.size() == 1 ? all[0] : max(max(all.first(all.size() / 2)), max(all.subspan(all.size() / 2)));
+}
+
 }  // namespace norn::sym

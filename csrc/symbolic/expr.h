@@ -72,6 +72,8 @@ Expr ceil_div(const Expr& a, const Expr& b);
 Expr mod(const Expr& a, const Expr& b);
 Expr min(const Expr& a, const Expr& b);
 Expr max(const Expr& a, const Expr& b);
+/// Of at least one, nested no deeper than it must be.
+Expr max(std::span<const Expr> all);
 Expr product(std::span<const Expr> factors);
 
 /// Whether any symbol in `e`, at any depth, passes `test`.

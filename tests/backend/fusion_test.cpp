@@ -257,6 +257,24 @@ TEST_P(BackEnd, MoreTensorsThanOneKernelCanTake) {
               run(program(text + fmt::format("output s{}", kInputs)), call)[0]);
 }
 
+TEST_P(Compiled, ManyTensorsOfTheirOwnSizesConcatenated) {
+  std::string text;
+  Strings names;
+  DimValues dims;
+  for (int i = 0; i < 140; ++i) {
+    text += fmt::format("dim N{0}\ninput x{0}: f32[N{0}]\n", i);
+    names.push_back(fmt::format("x{}", i));
+    dims[fmt::format("N{}", i)] = i % 7 * 3;
+  }
+  expect_like_interpreter(text + fmt::format("y = concat([{}], 0)\noutput y", fmt::join(names, ", ")), {dims});
+}
+
+TEST_P(Compiled, AValueConcatenatedWithItselfAgainAndAgain) {
+  std::string text = "dim N\ninput v0: i32[N]\n";
+  for (int i = 0; i < 12; ++i) text += fmt::format("v{0} = concat([v{1}, v{1} + {0}], 0)\n", i + 1, i);
+  expect_like_interpreter(text + "output v12", {{{"N", 3}}});
+}
+
 TEST_P(BackEnd, AnIndexOutOfRangeReadsNothingAndIsReported) {
   const Program tested = program("input x: f32[3]\ninput at: i64[5]\npicked = take(x, at, 0)\noutput picked");
   const Array x(f32, {3}, {10, 20, 30}), at(i64, {5}, {-1, 3, -4, 0x1p32, 0});

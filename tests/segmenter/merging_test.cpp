@@ -192,6 +192,7 @@ TEST(SizeCut, ViewsThatWouldGrowExponentiallyAreStoredOnTheWay) {
   EXPECT_EQ(planned(chain(scramble, 4)).segments.size(), 1);
   EXPECT_EQ(planned(chain(scramble, 40)).segments.size(), 10);
   EXPECT_GE(planned(chain("{0} + flip({0}, 0) * flip({0}, 1)", 30)).segments.size(), 10);
+  EXPECT_GE(planned(chain("concat([{0}, {0}], 0)", 20)).segments.size(), 5);
 }
 
 }  // namespace

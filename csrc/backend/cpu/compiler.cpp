@@ -29,10 +29,13 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Processor& processor) {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
     std::string error;
-    // Scheduling from the bottom saves registers by running independent chains one after another, which leaves the
-    // processor waiting. The option belongs to Norn's own, hidden copy of LLVM.
-    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("misched-topdown"))
-      option->addOccurrence(0, "", "true");
+    // The options belong to Norn's own, hidden copy of LLVM. Scheduling from the bottom saves registers by running
+    // independent chains one after another, which leaves the processor waiting. Moving scalars into mask registers
+    // takes quadratic time on a long chain of integer operations.
+    for (const char* name : {"misched-topdown", "disable-x86-domain-reassignment"}) {
+      if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+        option->addOccurrence(0, "", "true");
+    }
     return llvm::TargetRegistry::lookupTarget(llvm::sys::getProcessTriple(), error);
   }();
   if (!target) fail(Error::Kind::device, "LLVM has no code generator for {}", llvm::sys::getProcessTriple());
