@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ir/evaluate.h"
+#include "kernel/divisions.h"
 #include "random/draw.h"
 #include "segmenter/index_map.h"
 
@@ -50,6 +51,17 @@ class Finder {
 
   // `points` has an entry for each Level that the segment has.
   Elements run(const std::array<Point, 3>& points) {
+    // Most divisions cancel in the end, which a name would prevent.
+    Finder naming = *this;
+    naming.names_positions_ = true;
+    Elements plain = find_members(points);
+    return nests_divisions(plain) ? naming.find_members(points) : plain;
+  }
+
+ private:
+  using Conditions = std::vector<Expr>;
+
+  Elements find_members(const std::array<Point, 3>& points) {
     for (const segmenter::Member& member : context_.segment.members) {
       const ir::Node& node = graph_[member.node];
       const Index index = reshaped(points[static_cast<int>(member.level)], node.shape);
@@ -70,9 +82,6 @@ class Finder {
     }
     return std::move(result_);
   }
-
- private:
-  using Conditions = std::vector<Expr>;
 
   // A CPU's arithmetic gives an operand's NaN, or else the default one.
   bool has_short_nans(const Element& element) const {
@@ -149,7 +158,9 @@ class Finder {
     if (node.op == Op::gather) return expand_gather(id, index, mask);
 
     std::vector<int> operands(node.operands.size());
-    for (int i = 0; i < operands.size(); ++i) operands[i] = find(node.operands[i], source(node, i, index), mask);
+    for (int i = 0; i < operands.size(); ++i)
+      operands[i] =
+          find(node.operands[i], node.op == Op::reshape ? regrouped(id, index) : source(node, i, index), mask);
     if (is(node.op, ir::OpClass::view) || is(node.op, ir::OpClass::marker)) return operands[0];
     return node.op == Op::draw ? expand_draw(id, index, operands) : add({Kind::compute, id, operands});
   }
@@ -158,6 +169,23 @@ class Finder {
     const Shape& shape = graph_[node.operands[operand]].shape;
     if (sym::product(node.shape) == 0) return Index(shape.size());
     return segmenter::operand_index(graph_, node, operand, index, result_.bounds);
+  }
+
+  // A position that is computed once, under a name, and only then divided, stays within its tensor.
+  Index regrouped(NodeId id, const Index& index) {
+    const ir::Node& node = graph_[id];
+    if (!names_positions_ || sym::product(node.shape) == 0) return source(node, 0, index);
+    const auto rename = [&](const Expr& position, std::span<const Expr> sizes) {
+      bool nests = false;
+      for (int axis = 1; axis < sizes.size(); ++axis)
+        nests = nests ||
+                nests_divisions(result_.bounds.simplify(sym::floor_div(position, sym::product(sizes.subspan(axis)))));
+      if (!nests) return position;
+      const auto [entry, is_new] = names_.try_emplace({position, sym::product(sizes)});
+      if (is_new) entry->second = add({Kind::named, id, {}, position, {sym::product(sizes)}});
+      return Expr::symbol(kFirstGathered + entry->second);
+    };
+    return sym::reshape_index(index, node.shape, graph_[node.operands[0]].shape, result_.bounds, rename);
   }
 
   // The conditions for 0 <= position < size that are not proven.
@@ -226,6 +254,8 @@ class Finder {
   Elements result_;
   std::map<NodeId, int> members_;
   std::map<std::tuple<NodeId, Index, Conditions>, int> known_;
+  bool names_positions_ = false;
+  std::map<std::pair<Expr, Expr>, int> names_;
 };
 
 // How many accesses take a division for each lane.
@@ -348,7 +378,6 @@ Elements find_pointwise(Context& context) {
 }  // namespace
 
 std::vector<std::pair<Expr, Expr>> by_variable(const Expr& e) {
-  const auto is_variable = [](sym::Symbol symbol) { return symbol >= kFirstVariable; };
   std::map<std::pair<sym::Symbol, Expr>, Expr> factors;
   for (const sym::Term& term : e.terms()) {
     Expr varying = 1, fixed = term.coefficient;

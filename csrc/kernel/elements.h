@@ -13,7 +13,8 @@ namespace norn::kernel {
 enum Axis : std::uint8_t { kRow, kMiddle, kColumn, kAxisCount };
 inline constexpr sym::Symbol kFirstVariable = 1 << 28;
 inline sym::Expr variable(Axis axis) { return sym::Expr::symbol(kFirstVariable + axis); }
-/// An index that was read from a tensor is a symbol too: this, plus the number of the element that gives it.
+inline bool is_variable(sym::Symbol symbol) { return symbol >= kFirstVariable; }
+/// An index that was read from a tensor, or named, is a symbol too: this, plus the number of the element that gives it.
 inline constexpr sym::Symbol kFirstGathered = kFirstVariable + kAxisCount;
 
 /// `e` as a sum of products of atoms that vary in the kernel, each with a factor that the host computes.
@@ -33,6 +34,7 @@ struct Element {
     compute,    // the node's operation on `operands`
     draw,       // element number `position` of the key in `operands`; for torch_cuda, `conditions[0]` is the grid
     gathered,   // its operand as an index into an axis of size `position`, or -1
+    named,      // `position`, which is below `conditions[0]` wherever it is used
     choice,     // its first operand where all `conditions` are at least 0, else its second, or NaN or 0
     reduction,  // of its operand
   };
@@ -41,13 +43,15 @@ struct Element {
   std::vector<int> operands;
   sym::Expr position;
   std::vector<sym::Expr> conditions;
-  /// `operands`, and the `gathered` elements that its expressions mention.
+  /// `operands`, and the `gathered` and `named` elements that its expressions mention.
   std::vector<int> needs;
   Axes varies = 0;
   /// How many row reductions lie in a chain before it.
   int depth = 0;
   /// Whether, on a CPU, every NaN that it can be as an f32 has zeros for its lower half.
   bool short_nans = false;
+
+  bool is_symbol() const { return kind == Kind::gathered || kind == Kind::named; }
 };
 
 struct Store {

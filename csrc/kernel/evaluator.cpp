@@ -278,6 +278,7 @@ Value Evaluator::compute(int id) {
   switch (element.kind) {
     case Kind::leaf: return leaf(element.node);
     case Kind::index: return convert(index(element.position), i64);
+    case Kind::named: return index(element.position);
     case Kind::draw: return draw(element);
     case Kind::load: {
       Mask on = mask(element.conditions, element.varies & bit(lane_axis_));
@@ -322,8 +323,7 @@ Value Evaluator::value(int element) {
 }
 
 DType Evaluator::dtype(int element) const {
-  return context_.elements[element].kind == Kind::gathered ? context_.index_type
-                                                           : storage_type(context_.node(element).dtype);
+  return context_.elements[element].is_symbol() ? context_.index_type : storage_type(context_.node(element).dtype);
 }
 
 Kept::Kept(Evaluator& evaluator, int element, Memory::Space space, std::int64_t size)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/evaluate.h"
+#include "kernel/divisions.h"
 
 namespace norn::kernel {
 namespace {
@@ -47,7 +48,7 @@ RowCache::RowCache(const Context& context, const std::vector<Pass>& passes) {
       if (computed_in[id] < 0) computed_in[id] = pass;
       if (computed_in[id] == pass || !is_worth_keeping(context, id)) return true;
       if (!entries_.contains(id))
-        bytes_ += elements[id].kind == Kind::gathered ? 8 : std::max(4, byte_width(context.node(id).dtype));
+        bytes_ += elements[id].is_symbol() ? 8 : std::max(4, byte_width(context.node(id).dtype));
       entries_.try_emplace(id, Entry{computed_in[id]}).first->second.restored_in.push_back(pass);
       return false;
     });
@@ -328,7 +329,8 @@ Variant lower(const segmenter::Plan& plan, const segmenter::Segment& segment, co
               std::span<const std::int64_t> frame, const Target& target) {
   Context context{plan, segment, slots, target, Probe(slots, frame)};
   context.elements = find_elements(context);
-  std::vector<Expr> counts = context.elements.counts;
+  std::vector<Expr> counts = division_bounds(context.elements);
+  counts.insert(counts.end(), context.elements.counts.begin(), context.elements.counts.end());
   counts.push_back(sym::product(context.elements.extents));
   // Kept columns are padded to whole vectors.
   if (segment.split) counts.push_back(context.elements.extents[kMiddle] * (context.elements.extents[kColumn] + 64));

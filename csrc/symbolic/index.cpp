@@ -94,7 +94,8 @@ Expr linearize(const Index& index, const Shape& shape) {
   return position;
 }
 
-Index reshape_index(const Index& index, const Shape& from, const Shape& to, const Bounds& bounds) {
+Index reshape_index(const Index& index, const Shape& from, const Shape& to, const Bounds& bounds,
+                    const Rename& rename) {
   ensure(index.size() == from.size(), "an index has one position for each axis");
   Index result(to.size());
   const auto is_empty = [](const Shape& shape) { return std::ranges::find(shape, Expr()) != shape.end(); };
@@ -110,6 +111,7 @@ Index reshape_index(const Index& index, const Shape& from, const Shape& to, cons
     for (; source < source_end; ++source) {
       if (from[source].constant() != 1) position = position * from[source] + index[source];
     }
+    if (rename) position = rename(position, std::span(to).subspan(target, target_end - target));
     // Each position is a difference of two quotients, so that `linearize` cancels all of them.
     Expr outer;
     for (; target < target_end; ++target) {

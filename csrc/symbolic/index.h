@@ -37,8 +37,11 @@ class Bounds {
 
 /// The row-major position of `index`.
 Expr linearize(const Index& index, const Shape& shape);
+/// May give another expression for a position, before it is split over axes of these sizes.
+using Rename = std::function<Expr(const Expr& position, std::span<const Expr> sizes)>;
 /// The index in `to` of the element that has `index` in `from`; both hold the same, positive, number of elements.
 /// Axes are split and joined only within the smallest runs whose products are equal, and other axes pass unchanged.
-Index reshape_index(const Index& index, const Shape& from, const Shape& to, const Bounds& bounds);
+Index reshape_index(const Index& index, const Shape& from, const Shape& to, const Bounds& bounds,
+                    const Rename& rename = {});
 
 }  // namespace norn::sym

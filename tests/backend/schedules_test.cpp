@@ -169,6 +169,25 @@ TEST_P(Compiled, HeadsJoinedAndSummed) {
   for (const int depth : {3, 20, 64}) expect_like_interpreter(text, {{{"H", 3}, {"T", 5}, {"D", depth}}});
 }
 
+// Each of these multiplies a position by about C, and takes a remainder.
+TEST_P(Compiled, ShufflesOfShuffles) {
+  std::string text = kMatrix + "v0 = x + uniform([R, C])\n";
+  for (int i = 1; i <= 4; ++i) {
+    text += fmt::format("v{} = reshape(transpose(v{}, 0, 1), [R, C])\n", i, i - 1);
+    expect_like_interpreter(text + fmt::format("output v{}", i), matrices({{9, 300}, {3, 40001}, {40001, 3}}));
+  }
+  expect_like_interpreter(text + "y = softmax(pad(v4, 1, 2, 3))\noutput y", matrices({{3, 40001}, {5, 0}}));
+}
+
+TEST_P(Compiled, ADividendPasses32BitsThoughNoTensorDoes) {
+  const std::string text = R"(dim B
+    input x: f32[30000, B]
+    flat = reshape(transpose(x, 0, 1), [30000 * B])
+    y = pad(slice(flat, 0, 0, 30000 * B, 29999), 0, 200000, 0)
+    output y)";
+  expect_like_interpreter(text, {{{"B", 7}}});
+}
+
 TEST_P(Compiled, ViewsAndGathers) {
   const std::string text = kMatrix + R"(input index: i32[R, 3]
     input index_of_rows: i64[5]
