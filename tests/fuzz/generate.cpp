@@ -217,6 +217,12 @@ class Writer {
     } else if (kind == 5 && x.rank() > 1) {
       std::swap(shape[shape.size() - 2], shape.back());
       draft_.define(call("add", {x.text, call("transpose", {input(some_type(), shape).text, "-1", "-2"})}));
+    } else if (kind == 6 && x.rank() > 1) {
+      // Each shuffle puts another division into the index.
+      std::string text = x.text;
+      for (int count = random_.between(1, 4); count > 0; --count)
+        text = call("reshape", {call("permute", {text, list(random_.permutation(x.rank()))}), list(shape)});
+      draft_.define(text);
     } else {
       reshape(x);
     }
