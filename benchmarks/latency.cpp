@@ -36,7 +36,7 @@ void first_call(benchmark::State& state, const Workload& workload, bool cold) {
     if (cold) std::filesystem::remove_all(settings.cache_folder);
     std::optional<Program> program;
     compile_times.push_back(seconds([&] {
-      program = compile(parse(subject.text), {.device = settings.device});
+      program = compile(parse(subject.text), settings.compile_options());
       program->prepare(subject.arguments, subject.outputs);
     }));
     times.push_back(compile_times.back() + seconds([&] {

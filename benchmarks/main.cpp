@@ -1,4 +1,4 @@
-// norn_bench [--device=cpu|cuda[:N]] [--threads=N] [--shrink=N] [Google Benchmark's flags]
+// norn_bench [--device=cpu|cuda[:N]] [--cpu=NAME] [--threads=N] [--shrink=N] [Google Benchmark's flags]
 #include <sched.h>
 
 #include <charconv>
@@ -26,13 +26,16 @@ void read_flags(std::span<char*> words) {
     const std::string_view flag = word.substr(0, word.find('=')), value = word.substr(word.find('=') + 1);
     if (flag == "--device" && value != "reference") {
       settings.device = Device::parse(value);
+    } else if (flag == "--cpu") {
+      settings.cpu = value;
     } else if (flag == "--threads") {
       settings.threads = positive(flag, value);
     } else if (flag == "--shrink") {
       settings.shrink = positive(flag, value);
     } else {
-      throw std::runtime_error("cannot use '" + std::string(word) +
-                               "': the flags are --device=cpu|cuda[:N], --threads=N, --shrink=N and those of --help");
+      throw std::runtime_error(
+          "cannot use '" + std::string(word) +
+          "': the flags are --device=cpu|cuda[:N], --cpu=NAME, --threads=N, --shrink=N and those of --help");
     }
   }
 }

@@ -13,11 +13,14 @@ struct Settings {
   Device device;
   Stream stream = nullptr;
   int threads = 1;
+  /// The processor to compile for. The host when empty.
+  std::string cpu;
   /// Divides every outer size, for a quick trial.
   std::int64_t shrink = 1;
   std::filesystem::path cache_folder;
   bool failed = false;
 
+  CompileOptions compile_options() const { return {.device = device, .cpu = cpu}; }
   bool on_gpu() const { return device.kind == Device::Kind::cuda; }
 };
 

@@ -67,7 +67,7 @@ const Workload& workload(std::string_view name) { return *std::ranges::find(suit
 
 Case::Case(const Workload& workload, const Variant& variant)
     : text(read_text(workload, variant.dtype)),
-      program(compile(parse(text), {.device = settings.device})),
+      program(compile(parse(text), settings.compile_options())),
       options{.generator = &generator, .stream = settings.stream, .threads = settings.threads} {
   std::vector<std::pair<std::string, std::vector<std::int64_t>>> dims;
   for (const auto& [name, size] : workload.dims) dims.push_back({name, {size}});
