@@ -62,15 +62,18 @@ bool can_start_early(Context& context, const Pass& pass, const IsKept& is_kept) 
 }  // namespace
 
 Pass with_streaming(Context& context, Pass pass, int lanes, const IsKept& is_kept) {
+  // An update's lines have just been read.
+  const auto can_stream = [&](const Store& store) {
+    return !store.in_place && lanes * element_bytes(context, store) >= kLineBytes &&
+           context.elements.stride(store.offset, kColumn) == Expr(1);
+  };
+  if (std::ranges::none_of(pass.stores, can_stream) ||
+      context.probe.at_most(bytes_moved(context), context.target.cache_bytes - 1, "whether the tensors fit the cache"))
+    return pass;
+  pass.starts_early = can_start_early(context, pass, is_kept);
   for (Store& store : pass.stores) {
-    // An update's lines have just been read.
-    if (store.in_place || lanes * element_bytes(context, store) < kLineBytes ||
-        context.elements.stride(store.offset, kColumn) != Expr(1) ||
-        context.probe.at_most(bytes_moved(context), context.target.cache_bytes - 1,
-                              "whether the tensors fit the cache"))
-      continue;
+    if (!can_stream(store)) continue;
     // The kernel tests the address itself. As a guard, it would make variants depend on the caller's allocator.
-    pass.starts_early = can_start_early(context, pass, is_kept);
     store.streamed = pass.starts_early || context.probe.divides(kLineBytes, row_steps(context, store),
                                                                 "whether rows hold whole cache lines");
   }

@@ -156,11 +156,10 @@ class Finder {
     if (is(node.op, ir::OpClass::view)) count(node.shape);
     if (node.op == Op::pad || node.op == Op::concat) return expand_choice(id, index, mask);
     if (node.op == Op::gather) return expand_gather(id, index, mask);
+    if (node.op == Op::reshape) return find(node.operands[0], regrouped(id, index), mask);
 
     std::vector<int> operands(node.operands.size());
-    for (int i = 0; i < operands.size(); ++i)
-      operands[i] =
-          find(node.operands[i], node.op == Op::reshape ? regrouped(id, index) : source(node, i, index), mask);
+    for (int i = 0; i < operands.size(); ++i) operands[i] = find(node.operands[i], source(node, i, index), mask);
     if (is(node.op, ir::OpClass::view) || is(node.op, ir::OpClass::marker)) return operands[0];
     return node.op == Op::draw ? expand_draw(id, index, operands) : add({Kind::compute, id, operands});
   }

@@ -18,6 +18,7 @@ namespace norn::test {
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 inline constexpr std::uint64_t kSeed = 42;
+inline const std::string kMatrix = "dim R, C\ninput x: f32[R, C]\n";
 
 using Strings = std::vector<std::string>;
 

@@ -4,8 +4,6 @@
 namespace norn::test {
 namespace {
 
-const std::string kMatrix = "dim R, C\ninput x: f32[R, C]\n";
-
 std::vector<DimValues> matrices(std::initializer_list<std::pair<int, int>> sizes) {
   std::vector<DimValues> calls;
   for (const auto& [rows, columns] : sizes) calls.push_back({{"R", rows}, {"C", columns}});

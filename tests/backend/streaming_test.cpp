@@ -4,8 +4,6 @@
 namespace norn::test {
 namespace {
 
-const std::string kMatrix = "dim R, C\ninput x: f32[R, C]\n";
-
 /// Every tensor starts `offset` elements past a cache line, but for the second output, which starts one further.
 Call shifted_call(const Program& program, const DimValues& dims, int offset) {
   Call call = random_call(program, dims, offset);
