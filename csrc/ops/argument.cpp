@@ -108,12 +108,10 @@ std::string spelling(const Value& value) {
   return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
 }
 
-std::optional<Arg> reserved_word(std::string_view word) {
-  if (word.size() < 2 || word.size() > 5) return std::nullopt;
+std::optional<Arg> built_in_word(std::string_view word) {
   if (word == "true" || word == "false") return Arg(word == "true");
   if (word == "inf") return Arg(std::numeric_limits<double>::infinity());
   if (word == "nan") return Arg(std::numeric_limits<double>::quiet_NaN());
-  if (word[0] != 'b' && word[0] != 'i' && word[0] != 'u' && word[0] != 'f') return std::nullopt;
   for (int i = 0; i < kDTypeCount; ++i) {
     if (word == to_string(static_cast<DType>(i))) return Arg(static_cast<DType>(i));
   }
@@ -127,7 +125,7 @@ void check_name(std::string_view name) {
       !std::ranges::all_of(name, [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); })) {
     refuse("'{}' is no identifier: a name has ASCII letters, digits and '_', and starts with no digit", name);
   }
-  if (reserved_word(name)) refuse("'{}' is a reserved word and cannot be a name", name);
+  if (std::ranges::count(kReservedWords, name) > 0) refuse("'{}' is a reserved word and cannot be a name", name);
 }
 
 }  // namespace norn::ops

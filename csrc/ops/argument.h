@@ -63,8 +63,20 @@ DType to_dtype(const Arg& argument, std::string_view role);
 
 /// A literal or a dim as the text format writes it.
 std::string spelling(const Value& value);
-/// What a reserved word such as `true`, `inf` or `f32` stands for.
-std::optional<Arg> reserved_word(std::string_view word);
+/// What a word such as `true`, `inf` or `f32` stands for, unless a fusion defines that name itself.
+std::optional<Arg> built_in_word(std::string_view word);
+
+// The words that a program cannot take for itself. Neither list may ever grow, since some released program may have
+// any other name. So a new type or constant yields to a definition, and a new keyword counts only where a statement
+// could not be read without it.
+
+/// No name is one of these.
+inline constexpr std::string_view kReservedWords[] = {"true", "false", "inf",  "nan", "bool", "i8",
+                                                      "i16",  "i32",   "i64",  "u8",  "u16",  "u32",
+                                                      "u64",  "f16",   "bf16", "f32", "f64"};
+/// A value may have such a name, but no custom operation.
+inline constexpr std::string_view kStatementWords[] = {"dim", "input", "norn", "output", "require", "scalar", "update"};
+
 /// Refuses what is no identifier, or is reserved.
 void check_name(std::string_view name);
 

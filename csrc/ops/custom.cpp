@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "ops/builder.h"
-#include "ops/table.h"
 
 namespace norn {
 
@@ -12,7 +11,9 @@ using namespace ops;
 
 void Registry::add(const std::string& name, CustomOp op) {
   check_name(name);
-  if (find_operation(name) || is_keyword(name)) refuse("'{}' is built in, and cannot name a custom operation", name);
+  if (std::ranges::count(kStatementWords, name) > 0) {
+    refuse("'{}' begins a statement, and cannot name a custom operation", name);
+  }
   if (ops_.contains(name)) refuse("a custom operation '{}' is already registered", name);
   if (!op.shape_rule) refuse("the custom operation '{}' has no shape rule", name);
   if (!op.cpu && !op.cuda) refuse("the custom operation '{}' has no callback", name);
@@ -69,7 +70,12 @@ std::vector<Value> call(Fusion& fusion, const Registry& registry, std::string_vi
     }
     return results;
   };
-  return build(name, {operands.begin(), operands.end()}, body, &fusion);
+  std::vector<Statement>& statements = builder_of(fusion).script.statements;
+  const std::size_t before = statements.size();
+  std::vector<Value> results = build(name, {operands.begin(), operands.end()}, body, &fusion);
+  // A call from within a shape rule leaves no statement.
+  if (statements.size() > before) statements.back().form = Statement::Form::custom;
+  return results;
 }
 
 }  // namespace norn

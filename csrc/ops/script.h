@@ -11,7 +11,8 @@ namespace norn::ops {
 struct Statement {
   enum class Form : std::uint8_t {
     line,    // text: all of it
-    call,    // text: the operation
+    call,    // text: the built-in operation
+    custom,  // text: the custom operation
     alias,   // text: a further name for the argument
     output,  // text: the name
     update,  // text: the input

@@ -102,7 +102,7 @@ Arg read_default(std::string_view text) {
   if (text.empty()) return {};
   if (text == "[]") return Arg::List();
   if (text == "1e-5") return 1e-5;
-  if (const auto word = reserved_word(text)) return *word;
+  if (const auto word = built_in_word(text)) return *word;
   return std::stoi(std::string(text));
 }
 
@@ -260,13 +260,5 @@ const Operation* find_operation(std::string_view name) {
   const auto found = std::ranges::lower_bound(table, name, {}, &Operation::name);
   return found != table.end() && found->name == name ? &*found : nullptr;
 }
-
-std::span<const std::string_view> keywords() {
-  static constexpr std::string_view kWords[] = {"dim",     "input",  "norn",  "output",
-                                                "require", "scalar", "shape", "update"};
-  return kWords;
-}
-
-bool is_keyword(std::string_view name) { return std::ranges::binary_search(keywords(), name); }
 
 }  // namespace norn::ops

@@ -23,8 +23,5 @@ struct Operation {
 std::span<const Operation> operations();
 /// Null when there is none.
 const Operation* find_operation(std::string_view name);
-/// The words that begin a statement, and `shape`. A value may have such a name, but no operation.
-std::span<const std::string_view> keywords();
-bool is_keyword(std::string_view name);
 
 }  // namespace norn::ops

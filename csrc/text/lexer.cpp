@@ -12,7 +12,6 @@ namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-bool is_word(char c) { return c == '_' || is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'z'); }
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 bool continues_character(char c) { return (c & 0xC0) == 0x80; }
 
@@ -54,6 +53,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+bool is_word(char c) { return c == '_' || is_digit(c) || (lower(c) >= 'a' && lower(c) <= 'z'); }
 
 std::string Token::description() const {
   if (kind == Kind::newline) return "the end of the line";
@@ -112,7 +113,8 @@ Token Lexer::next() {
     } else if (is_digit(c) || (c == '.' && is_digit(at(1)))) {
       return scan_number();
     } else if (is_word(c)) {
-      return take(Token::Kind::name, std::ranges::find_if_not(rest, is_word) - rest.begin());
+      const std::size_t prefix = rest.starts_with(kBuiltInPrefix) ? kBuiltInPrefix.size() : 0;
+      return take(Token::Kind::name, std::find_if_not(rest.begin() + prefix, rest.end(), is_word) - rest.begin());
     } else if (c == '"' || c == '\'') {
       std::size_t length = 1;
       while (length < rest.size() && rest[length] != c && !is_line_end(rest[length])) ++length;

@@ -7,6 +7,12 @@
 
 namespace norn::text {
 
+/// Before an operation's name, it asks for the built-in one. It is part of the name's token.
+inline constexpr std::string_view kBuiltInPrefix = "norn.";
+
+/// Whether a name can hold this character.
+bool is_word(char c);
+
 struct Token {
   enum class Kind : std::uint8_t { name, number, string, symbol, newline, end };
   Kind kind = Kind::end;

@@ -133,7 +133,7 @@ class Parser {
 
   Arg look_up(const Token& token) const {
     if (const auto found = names_.find(token.text); found != names_.end()) return found->second.value;
-    if (auto word = ops::reserved_word(token.text)) return std::move(*word);
+    if (auto word = ops::built_in_word(token.text)) return std::move(*word);
     std::vector<std::string_view> known{"true", "false", "inf", "nan"};
     for (const auto& entry : names_) known.push_back(entry.first);
     lexer_.fail_at(token, fmt::format("unknown name {}{}", token.description(), suggestion(token.text, known)));
@@ -145,7 +145,7 @@ class Parser {
     target_ = {};
     if (token_.kind != name) unexpected("a statement");
     if (peek().is("=") || peek().is(",")) return assignment();
-    if (peek().is("(") && registry_ && registry_->find(token_.text)) return void(expression());
+    if (peek().is("(") && is_custom(token_)) return void(expression());
     const Token keyword = advance();
     if (keyword.is("norn")) return version(keyword, first);
     if (keyword.is("dim")) return each_on_line([&] { dim(); });
@@ -154,11 +154,10 @@ class Parser {
     if (keyword.is("scalar")) return scalar();
     if (keyword.is("update")) return update();
     if (keyword.is("output")) return each_on_line([&] { output(); });
-    constexpr std::string_view kStatements[] = {"dim", "input", "norn", "output", "require", "scalar", "update"};
     lexer_.fail_at(
         keyword,
         fmt::format("{} begins no statement: expected NAME = VALUE, dim, require, input, scalar, update or output{}",
-                    keyword.description(), suggestion(keyword.text, kStatements)));
+                    keyword.description(), suggestion(keyword.text, ops::kStatementWords)));
   }
 
   void version(const Token& keyword, bool first) {
@@ -211,7 +210,7 @@ class Parser {
     expect(":");
     if (token_.kind != name) unexpected("a type such as f32");
     const Token token = advance();
-    if (const auto word = ops::reserved_word(token.text); word && word->as<DType>()) return *word->as<DType>();
+    if (const auto word = ops::built_in_word(token.text); word && word->as<DType>()) return *word->as<DType>();
     std::vector<std::string> types;
     for (int i = 0; i < kDTypeCount; ++i) types.push_back(to_string(static_cast<DType>(i)));
     // NumPy's names, such as float32 and uint8, are ours with more letters.
@@ -381,21 +380,56 @@ class Parser {
 
   // Calls.
 
-  Arg call(const Token& callee) {
-    const ops::Operation* operation = ops::find_operation(callee.text);
-    if (!operation && !callee.is("shape") && !(registry_ && registry_->find(callee.text))) unknown_operation(callee);
+  bool is_custom(const Token& callee) const { return registry_ && registry_->find(callee.text); }
+
+  /// A custom operation hides the built-in one of its name, which `norn.NAME` still reaches.
+  Arg call(Token callee) {
+    if (is_custom(callee)) {
+      const std::vector<Value> operands = positional_operands(callee);
+      const std::vector<Value> results =
+          at(callee, [&] { return norn::call(fusion_, *registry_, callee.text, operands); });
+      return results.size() == 1 ? Arg(results[0]) : Arg(results);
+    }
+    if (callee.text.starts_with(kBuiltInPrefix)) {
+      callee.text.remove_prefix(kBuiltInPrefix.size());
+      callee.column += static_cast<int>(kBuiltInPrefix.size());
+    }
+    if (!callee.is("shape")) return call_built_in(callee);
+    const std::vector<Value> operands = positional_operands(callee);
+    return at(callee, [&] {
+      if (operands.size() != 1) ops::refuse("shape takes 1 argument, but {} are given", operands.size());
+      return operands[0].shape();
+    });
+  }
+
+  /// The rest of a call, after its opening bracket.
+  std::vector<CallArgument> call_arguments() {
     std::vector<CallArgument> arguments;
     each_until(")", [&] {
       CallArgument argument{token_, token_.kind == name && peek().is("=")};
       if (argument.named) advance(), advance();
-      if (argument.named && !operation)
-        lexer_.fail_at(argument.token, fmt::format("{} takes no keyword arguments", callee.text));
       if (!argument.named && !arguments.empty() && arguments.back().named)
         lexer_.fail_at(token_, "a positional argument follows a keyword argument");
       argument.value = expression();
       arguments.push_back(std::move(argument));
     });
-    if (!operation) return at(callee, [&] { return call_unlisted(callee.text, arguments); });
+    return arguments;
+  }
+
+  std::vector<Value> positional_operands(const Token& callee) {
+    const std::string role = fmt::format("an operand of {}", callee.text);
+    std::vector<Value> operands;
+    for (const CallArgument& argument : call_arguments()) {
+      if (argument.named) lexer_.fail_at(argument.token, fmt::format("{} takes no keyword arguments", callee.text));
+      operands.push_back(at(callee, [&] { return ops::to_value(argument.value, fusion_, role); }));
+    }
+    return operands;
+  }
+
+  Arg call_built_in(const Token& callee) {
+    const ops::Operation* operation = ops::find_operation(callee.text);
+    if (!operation) unknown_operation(callee);
+    std::vector<CallArgument> arguments = call_arguments();
     const auto is_size = [](const CallArgument& argument) { return !argument.named && argument.value.dim(); };
     if ((callee.is("min") || callee.is("max")) && arguments.size() > 1 && std::ranges::all_of(arguments, is_size)) {
       return at(callee, [&] {
@@ -412,20 +446,6 @@ class Parser {
           fmt::format("in {} at {}:{}", target_.empty() ? "a call" : target_, callee.line, callee.column);
     }
     return at(callee, [&] { return operation->invoke(fusion_, *operation, bound); });
-  }
-
-  /// `shape`, or a custom operation.
-  Arg call_unlisted(std::string_view callee, const std::vector<CallArgument>& arguments) {
-    std::vector<Value> operands;
-    for (const CallArgument& argument : arguments) {
-      operands.push_back(ops::to_value(argument.value, fusion_, fmt::format("an operand of {}", callee)));
-    }
-    if (callee == "shape") {
-      if (operands.size() != 1) ops::refuse("shape takes 1 argument, but {} are given", operands.size());
-      return operands[0].shape();
-    }
-    const std::vector<Value> results = norn::call(fusion_, *registry_, callee, operands);
-    return results.size() == 1 ? Arg(results[0]) : Arg(results);
   }
 
   /// One argument for each parameter.

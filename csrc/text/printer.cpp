@@ -3,6 +3,7 @@
 
 #include "ops/builder.h"
 #include "ops/table.h"
+#include "text/lexer.h"
 #include "text/operators.h"
 
 namespace norn::text {
@@ -14,13 +15,16 @@ using ops::Statement;
 
 class Printer {
  public:
-  explicit Printer(const ops::Script& script) : script_(script) {
+  explicit Printer(const ops::Builder& builder) : script_(builder.script) {
+    for (const ir::Custom& custom : builder.graph.customs) {
+      if (ops::find_operation(custom.name)) hidden_.push_back(custom.name);
+    }
     int counter = 0;
-    for (const ops::Script::Result& result : script.results) {
+    for (const ops::Script::Result& result : script_.results) {
       std::string name = result.name;
       if (name.empty()) {
         do name = "t" + std::to_string(++counter);
-        while (script.names.contains(name));
+        while (script_.names.contains(name));
       }
       names_.push_back(std::move(name));
     }
@@ -40,21 +44,41 @@ class Printer {
  private:
   std::string line(const Statement& statement) const {
     switch (statement.form) {
-      case Statement::Form::line: return statement.text;
+      case Statement::Form::line: return unhidden(statement.text);
       case Statement::Form::output: return "output " + statement.text;
-      case Statement::Form::alias: return statement.text + " = " + spell(statement.arguments[0]);
-      case Statement::Form::update: return "update " + statement.text + " = " + spell(statement.arguments[0]);
-      case Statement::Form::call: break;
+      case Statement::Form::alias: return statement.text + " = " + unhidden(spell(statement.arguments[0]));
+      case Statement::Form::update: return "update " + statement.text + " = " + unhidden(spell(statement.arguments[0]));
+      case Statement::Form::call: return targets(statement) + unhidden(built_in_call(statement));
+      case Statement::Form::custom: break;
     }
-    const ops::Operation* operation = ops::find_operation(statement.text);
-    std::string targets;
-    for (int i = 0; i < statement.result_count; ++i) append(targets, names_[statement.first_result + i]);
-    if (operation && statement.list && statement.result_count == 1) targets += ",";
-    return (targets.empty() ? "" : targets + " = ") + call(operation, statement);
+    std::string operands;
+    for (const Arg& argument : statement.arguments) append(operands, spell(argument));
+    return fmt::format("{}{}({})", targets(statement), statement.text, unhidden(operands));
   }
 
-  /// `operation` is null for a custom one.
-  std::string call(const ops::Operation* operation, const Statement& statement) const {
+  /// "a, b = ", or nothing for a call without results.
+  std::string targets(const Statement& statement) const {
+    std::string names;
+    for (int i = 0; i < statement.result_count; ++i) append(names, names_[statement.first_result + i]);
+    if (statement.form == Statement::Form::call && statement.list && statement.result_count == 1) names += ",";
+    return names.empty() ? "" : names + " = ";
+  }
+
+  /// Makes every call in `text` reach the built-in operation, such as the `max` in a size.
+  std::string unhidden(std::string text) const {
+    for (const std::string& name : hidden_) {
+      const std::string call = name + "(";
+      for (std::size_t at = text.find(call); at != std::string::npos; at = text.find(call, at + call.size())) {
+        if (at > 0 && is_word(text[at - 1])) continue;
+        text.insert(at, kBuiltInPrefix);
+        at += kBuiltInPrefix.size();
+      }
+    }
+    return text;
+  }
+
+  std::string built_in_call(const Statement& statement) const {
+    const ops::Operation& operation = *ops::find_operation(statement.text);
     const std::vector<Arg>& arguments = statement.arguments;
     // Among dims and literals alone, an operator means something else than its operation.
     const auto op = std::ranges::find(operators(), statement.text, &Operator::operation);
@@ -67,10 +91,10 @@ class Printer {
     std::string list;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const std::string text = spell(arguments[i]);
-      if (!operation || !operation->parameters[i].fallback) {
+      if (!operation.parameters[i].fallback) {
         append(list, text);
-      } else if (text != spell(*operation->parameters[i].fallback)) {
-        append(list, fmt::format("{}={}", operation->parameters[i].name, text));
+      } else if (text != spell(*operation.parameters[i].fallback)) {
+        append(list, fmt::format("{}={}", operation.parameters[i].name, text));
       }
     }
     return fmt::format("{}({})", statement.text, list);
@@ -98,6 +122,8 @@ class Printer {
   const ops::Script& script_;
   /// By id.
   std::vector<std::string> names_;
+  /// The built-in operations whose names the fusion's custom ones have.
+  std::vector<std::string> hidden_;
 };
 
 }  // namespace
@@ -105,5 +131,5 @@ class Printer {
 
 std::string norn::to_string(const Fusion& fusion) {
   const DefaultFloatMode float_mode;
-  return text::Printer(ops::builder_of(fusion).script).run();
+  return text::Printer(ops::builder_of(fusion)).run();
 }

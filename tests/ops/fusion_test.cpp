@@ -193,7 +193,7 @@ TEST(Custom, IsCalledByNameFromCppAndText) {
   registry.add("matmul", {.shape_rule = product, .cpu = nothing});
   registry.add("trace", {.shape_rule = [](auto) { return std::vector<CustomOp::Result>(); }, .cpu = nothing});
   EXPECT_REFUSED(registry.add("matmul", {.shape_rule = product, .cpu = nothing}), "already registered");
-  EXPECT_REFUSED(registry.add("exp", {.shape_rule = product, .cpu = nothing}), "built in");
+  EXPECT_REFUSED(registry.add("output", {.shape_rule = product, .cpu = nothing}), "begins a statement");
   EXPECT_REFUSED(registry.add("a.b", {.shape_rule = product, .cpu = nothing}), "no identifier");
   EXPECT_REFUSED(registry.add("other", {.cpu = nothing}), "no shape rule");
 
