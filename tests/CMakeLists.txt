@@ -81,6 +81,7 @@ foreach(shard RANGE 4)
 endforeach()
 
 norn_test(capi norn Threads::Threads)
+add_subdirectory(compatibility)
 add_subdirectory(package)
 
 add_subdirectory(docs)
