@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Derives every polynomial and constant of the elementary functions and the draws, and writes their headers.
 
-Needs mpmath. csrc/random/coefficients.h must never change, since released streams keep their bits.
+Needs mpmath. csrc/numerics/random/coefficients.h must never change, since released streams keep their bits.
 """
 
 import argparse
@@ -253,10 +253,10 @@ def main() -> None:
         "random": ("The frozen polynomials of the draws", streams),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", choices=headers, help="the folder of csrc/ whose coefficients.h to write")
+    parser.add_argument("folder", choices=headers, help="the folder of csrc/numerics/ whose coefficients.h to write")
     folder = parser.parse_args().folder
     text = header(folder, *headers[folder])
-    (Path(__file__).resolve().parents[1] / "csrc" / folder / "coefficients.h").write_text(text)
+    (Path(__file__).resolve().parents[1] / "csrc/numerics" / folder / "coefficients.h").write_text(text)
 
 
 if __name__ == "__main__":

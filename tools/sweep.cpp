@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "math/oracle.h"
+#include "numerics/math/oracle.h"
 
 namespace {
 

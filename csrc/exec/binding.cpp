@@ -12,17 +12,17 @@
 namespace norn::exec {
 namespace {
 
-using ir::NodeId;
-using ir::Op;
+using graph::NodeId;
+using graph::Op;
 using Kind = Signature::Entry::Kind;
 constexpr Error::Kind kArgument = Error::Kind::argument;
 
 // The interpreter works on the CPU's memory.
-Device memory_of(const ir::Node& node) { return is_cuda(node.place.device()) ? node.place.device() : Device::cpu(); }
+Device memory_of(const graph::Node& node) { return is_cuda(node.place.device()) ? node.place.device() : Device::cpu(); }
 
-sym::Binder make_binder(const ir::Graph& declared, const sym::Solver& dims) {
+sym::Binder make_binder(const graph::Graph& declared, const sym::Solver& dims) {
   std::vector<sym::Binder::Input> inputs;
-  for (const ir::Parameter& parameter : declared.parameters) {
+  for (const graph::Parameter& parameter : declared.parameters) {
     if (declared[parameter.node].op == Op::input) inputs.push_back({parameter.name, declared[parameter.node].shape});
   }
   return {dims, std::move(inputs)};
@@ -36,7 +36,7 @@ Bits number(const Argument& argument, const Signature::Entry& entry) {
                       : argument.kind == Argument::Kind::signed_integer ? i64
                                                                         : u64;
   const Bits bits =
-      given == entry.dtype ? argument.bits : ir::evaluator(Op::cast, given, entry.dtype)(argument.bits, 0, 0);
+      given == entry.dtype ? argument.bits : graph::evaluator(Op::cast, given, entry.dtype)(argument.bits, 0, 0);
   if (is_float(entry.dtype)) return bits;
   const bool negative = given == i64 && static_cast<std::int64_t>(argument.bits) < 0;
   const std::int64_t kept = to_int64(bits, entry.dtype);
@@ -44,7 +44,7 @@ Bits number(const Argument& argument, const Signature::Entry& entry) {
       negative != (is_signed(entry.dtype) && kept < 0)) {
     fail(kArgument, "{} '{}' takes {} of type {}, but got {}{}", role, entry.name,
          entry.dtype == boolean ? "a value" : "an integer", to_string(entry.dtype), given == f64 ? "the float " : "",
-         ir::format_element(argument.bits, given));
+         graph::format_element(argument.bits, given));
   }
   return bits;
 }
@@ -66,14 +66,14 @@ void check_overlap(const Frame& frame) {
 
 }  // namespace
 
-Binding::Binding(const ir::Graph& declared, const segmenter::Plan& plan)
+Binding::Binding(const graph::Graph& declared, const segmenter::Plan& plan)
     : plan_(plan), binder_(make_binder(declared, plan.graph.dims)), sizes_(binder_.slot_count()) {
   assign_slots();
   describe(declared);
 }
 
 void Binding::assign_slots() {
-  const ir::Graph& graph = plan_.graph;
+  const graph::Graph& graph = plan_.graph;
   std::vector<NodeId> temporaries;
   for (const segmenter::Segment& segment : plan_.segments) {
     for (const segmenter::Member& member : segment.members) {
@@ -90,7 +90,7 @@ void Binding::assign_slots() {
     if (graph[id].op == Op::input) measure(id);
     if (graph[id].op == Op::dim) slots_.scalars[id] = sizes_.add(graph[id].sizes[0]);
     // No buffer need hold these, but a kernel counts them.
-    if (is(graph[id].op, ir::OpClass::reduction)) sizes_.add(sym::product(graph[graph[id].operands[0]].shape));
+    if (is(graph[id].op, graph::OpClass::reduction)) sizes_.add(sym::product(graph[graph[id].operands[0]].shape));
   }
 
   int& next = slots_.count = sizes_.end();
@@ -101,10 +101,10 @@ void Binding::assign_slots() {
     slots_.tensors[id] = {next, next + 1, std::move(name)};
     next += 3 + static_cast<int>(graph[id].shape.size());
   };
-  for (const ir::Parameter& parameter : graph.parameters) {
+  for (const graph::Parameter& parameter : graph.parameters) {
     if (graph[parameter.node].op == Op::input) add_view(parameter.node, fmt::format("input '{}'", parameter.name));
   }
-  for (const ir::Output& output : graph.outputs) {
+  for (const graph::Output& output : graph.outputs) {
     if (output.updates) {
       slots_.tensors[output.node] = slots_.tensors.at(graph.parameters[*output.updates].node);
     } else {
@@ -123,34 +123,34 @@ void Binding::assign_slots() {
     return entry->second;
   };
   for (NodeId id = 0; id < graph.size(); ++id) {
-    const ir::Node& node = graph[id];
+    const graph::Node& node = graph[id];
     if (!plan_.host_scalar[id] || node.op == Op::constant) continue;
     ScalarStep step{.result = slot_of(id)};
     if (node.operands.empty()) continue;
-    step.function = ir::evaluator(node.op, graph[node.operands.back()].dtype, node.dtype);
+    step.function = graph::evaluator(node.op, graph[node.operands.back()].dtype, node.dtype);
     for (int i = 0; i < node.operands.size(); ++i) step.operands[i] = slot_of(node.operands[i]);
     scalar_steps_.push_back(step);
   }
-  for (const ir::Check& check : graph.checks) {
+  for (const graph::Check& check : graph.checks) {
     slot_of(check.condition);
     std::ranges::for_each(check.shown, slot_of);
   }
 }
 
-void Binding::describe(const ir::Graph& declared) {
-  const ir::Graph& graph = plan_.graph;
-  const auto entry = [&](const std::string& name, NodeId id, const ir::Shape& shape) {
-    const ir::Node& node = graph[id];
+void Binding::describe(const graph::Graph& declared) {
+  const graph::Graph& graph = plan_.graph;
+  const auto entry = [&](const std::string& name, NodeId id, const graph::Shape& shape) {
+    const graph::Node& node = graph[id];
     Signature::Entry result{name, node.op == Op::scalar ? Kind::scalar : Kind::tensor, node.dtype, {}, memory_of(node)};
     for (const sym::Expr& size : shape) result.shape.push_back(graph.dims.to_string(size));
     return result;
   };
   for (int i = 0; i < graph.parameters.size(); ++i) {
-    const ir::Parameter& parameter = graph.parameters[i];
+    const graph::Parameter& parameter = graph.parameters[i];
     signature_.parameters.push_back(entry(parameter.name, parameter.node, declared[declared.parameters[i].node].shape));
   }
   for (sym::Symbol dim : binder_.free_dims()) signature_.parameters.push_back({graph.dims.name(dim), Kind::dim, i64});
-  for (const ir::Output& output : graph.outputs) {
+  for (const graph::Output& output : graph.outputs) {
     if (output.updates) {
       signature_.parameters[*output.updates].updated = true;
     } else {
@@ -199,7 +199,7 @@ void Binding::bind_tensor(const Port& port, const TensorView& view, bool written
 
   // The stride of an axis with one element means nothing, and must not ask for a variant.
   std::int64_t* const slots = frame.slots.data();
-  std::int64_t expected = 1, layout = kernel::kAnyStrides;
+  std::int64_t expected = 1, layout = lower::kAnyStrides;
   bool row_major = true;
   for (int axis = view.rank - 1; axis >= 0 && !empty; --axis) {
     const std::int64_t stride = slots[port.tensor->stride(axis)] = view.sizes[axis] == 1 ? 0 : view.strides[axis];
@@ -207,11 +207,11 @@ void Binding::bind_tensor(const Port& port, const TensorView& view, bool written
     if (view.sizes[axis] == 1) continue;
     row_major = row_major && stride == expected;
     expected *= view.sizes[axis];
-    if (layout == kernel::kAnyStrides && stride == 1) layout = axis;
-    if (is_last && stride == 0) layout = kernel::kLastAxisRepeats;
+    if (layout == lower::kAnyStrides && stride == 1) layout = axis;
+    if (is_last && stride == 0) layout = lower::kLastAxisRepeats;
   }
   slots[port.tensor->address] = empty ? 0 : address;
-  slots[*port.tensor->layout] = row_major ? kernel::kRowMajor : layout;
+  slots[*port.tensor->layout] = row_major ? lower::kRowMajor : layout;
   slots[port.tensor->reach()] = static_cast<std::int64_t>(span.end - span.begin) >> std::countr_zero<unsigned>(bytes);
   frame.tensors.push_back({&view, &name, span, written, row_major});
 }
@@ -253,11 +253,11 @@ void Binding::compute_scalars(Frame& frame) const {
   for (const ScalarStep& step : scalar_steps_) {
     slots[step.result] = step.function(slots[step.operands[0]], slots[step.operands[1]], slots[step.operands[2]]);
   }
-  for (const ir::Check& check : plan_.graph.checks) {
+  for (const graph::Check& check : plan_.graph.checks) {
     if (slots[slots_.scalars.at(check.condition)]) continue;
     std::vector<std::string> values;
     for (NodeId id : check.shown)
-      values.push_back(ir::format_element(slots[slots_.scalars.at(id)], plan_.graph[id].dtype));
+      values.push_back(graph::format_element(slots[slots_.scalars.at(id)], plan_.graph[id].dtype));
     fail(kArgument, "{}{}{}", check.message, values.empty() ? "" : ", but got ", fmt::join(values, " and "));
   }
 }
@@ -266,7 +266,7 @@ void Binding::bind_outputs(List<TensorView> outputs, Presence presence, Frame& f
   if (outputs.empty() && presence != Presence::memory) {
     for (const Port& port : outputs_) {
       frame.slots[port.tensor->address] = 0;
-      frame.slots[*port.tensor->layout] = kernel::kRowMajor;
+      frame.slots[*port.tensor->layout] = lower::kRowMajor;
     }
     return;
   }
@@ -287,13 +287,13 @@ void Binding::bind_outputs(List<TensorView> outputs, Presence presence, Frame& f
 }
 
 TensorView Binding::view(NodeId node, const Frame& frame, bool unbound) const {
-  const kernel::Slots::Tensor& tensor = slots_.tensors.at(node);
+  const lower::Slots::Tensor& tensor = slots_.tensors.at(node);
   const std::vector<int>& size_slots = extents_.at(node).sizes;
   std::array<std::int64_t, kMaxRank> sizes{};
   std::ranges::transform(size_slots, sizes.begin(), [&](int slot) { return frame.slots[slot]; });
   TensorView result(unbound ? nullptr : reinterpret_cast<void*>(frame.slots[tensor.address]), plan_.graph[node].dtype,
                     {sizes.data(), size_slots.size()}, memory_of(plan_.graph[node]));
-  if (!unbound && tensor.layout && frame.slots[*tensor.layout] != kernel::kRowMajor) {
+  if (!unbound && tensor.layout && frame.slots[*tensor.layout] != lower::kRowMajor) {
     for (int axis = 0; axis < result.rank; ++axis) result.strides[axis] = frame.slots[tensor.stride(axis)];
   }
   return result;

@@ -4,8 +4,8 @@
 #include <norn/program.h>
 
 #include "exec/overlap.h"
-#include "ir/evaluate.h"
-#include "kernel/variant.h"
+#include "graph/evaluate.h"
+#include "lower/variant.h"
 #include "symbolic/binder.h"
 
 namespace norn::exec {
@@ -30,22 +30,22 @@ enum class Presence : std::uint8_t { shapes, devices, memory };
 class Binding {
  public:
   /// `declared` has the inputs' shapes in the user's own words.
-  Binding(const ir::Graph& declared, const segmenter::Plan& plan);
+  Binding(const graph::Graph& declared, const segmenter::Plan& plan);
 
-  const kernel::Slots& slots() const { return slots_; }
+  const lower::Slots& slots() const { return slots_; }
   const Signature& signature() const { return signature_; }
   /// The outputs that are no updates.
-  const std::vector<ir::NodeId>& results() const { return results_; }
+  const std::vector<graph::NodeId>& results() const { return results_; }
 
   void bind_arguments(List<Argument> arguments, Presence presence, Frame& frame) const;
   /// Short of `Presence::memory`, no outputs stand for row-major ones.
   void bind_outputs(List<TensorView> outputs, Presence presence, Frame& frame) const;
 
   /// These three are for nodes that are in memory.
-  std::int64_t bytes(ir::NodeId node, const Frame& frame) const { return frame.slots[extents_.at(node).bytes]; }
-  int bytes_slot(ir::NodeId node) const { return extents_.at(node).bytes; }
+  std::int64_t bytes(graph::NodeId node, const Frame& frame) const { return frame.slots[extents_.at(node).bytes]; }
+  int bytes_slot(graph::NodeId node) const { return extents_.at(node).bytes; }
   /// An output that is `unbound` as yet gets no address and row-major strides.
-  TensorView view(ir::NodeId node, const Frame& frame, bool unbound = false) const;
+  TensorView view(graph::NodeId node, const Frame& frame, bool unbound = false) const;
 
  private:
   struct Extent {
@@ -53,32 +53,32 @@ class Binding {
     int bytes = 0;
   };
   struct ScalarStep {
-    ir::Evaluator function;
+    graph::Evaluator function;
     int operands[3];
     int result;
   };
   // A parameter or a result, with what binding it needs close at hand.
   struct Port {
     const Signature::Entry* entry = nullptr;
-    const kernel::Slots::Tensor* tensor = nullptr;
+    const lower::Slots::Tensor* tensor = nullptr;
     const Extent* extent = nullptr;
     int scalar = 0;
   };
 
   void assign_slots();
-  void describe(const ir::Graph& declared);
+  void describe(const graph::Graph& declared);
   void bind_tensor(const Port& port, const TensorView& view, bool written, Presence presence, Frame& frame) const;
   void compute_scalars(Frame& frame) const;
 
   const segmenter::Plan& plan_;
   sym::Binder binder_;
   sym::Tape sizes_;
-  std::map<ir::NodeId, Extent> extents_;
-  kernel::Slots slots_;
+  std::map<graph::NodeId, Extent> extents_;
+  lower::Slots slots_;
   std::vector<std::pair<int, Bits>> constants_;
   std::vector<ScalarStep> scalar_steps_;
   Signature signature_;
-  std::vector<ir::NodeId> results_;
+  std::vector<graph::NodeId> results_;
   std::vector<Port> parameters_, outputs_;
 };
 

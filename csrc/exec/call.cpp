@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "backend/cpu/schedules/schedules.h"
+#include "backend/cuda/schedules/schedules.h"
 #include "backend/cuda/source.h"
 #include "backend/reference/interpreter.h"
 #include "support/error.h"
@@ -82,10 +84,11 @@ Kernel& Call::kernel_for(int segment) {
   if (Kernel* kernel = step.kernels.find(matches)) return *kernel;
 
   const Device device = program_.devices[step.device];
-  const kernel::Target target =
+  const lower::Target target =
       is_cuda(device) ? cuda::target(cuda::driver().architecture(device)) : program_.processor.target;
-  const kernel::Slots& slots = program_.binding.slots();
-  kernel::Variant variant = kernel::lower(program_.plan, program_.plan.segments[segment], slots, frame().slots, target);
+  const lower::Slots& slots = program_.binding.slots();
+  lower::Variant variant = (is_cuda(device) ? cuda::schedule : cpu::schedule)(
+      {program_.plan, program_.plan.segments[segment], slots, frame().slots}, target);
   std::unique_lock lock(program_.new_kernel_mutex);
   if (Kernel* kernel = step.kernels.find(matches)) return *kernel;
   const Kernel* last = step.kernels.find([](const Kernel&) { return true; });
@@ -219,7 +222,7 @@ void Call::run() {
   allocate();
 
   const RandomState state = take_positions();
-  const kernel::Slots& slots = program_.binding.slots();
+  const lower::Slots& slots = program_.binding.slots();
   frame().slots[slots.seed] = static_cast<std::int64_t>(state.device_seed ? 0 : state.seed);
   frame().slots[slots.offset] = static_cast<std::int64_t>(state.offset);
   frame().slots[slots.seed_address] = reinterpret_cast<std::intptr_t>(state.device_seed);
@@ -256,7 +259,7 @@ void Call::timed(int segment, bool counts_bytes, const cuda::Queue& queue, Body 
   }
   if (counts_bytes) {
     const Segment& own = program_.plan.segments[segment];
-    for (ir::NodeId id : own.reads) timing.bytes += program_.binding.bytes(id, frame());
+    for (graph::NodeId id : own.reads) timing.bytes += program_.binding.bytes(id, frame());
     for (const segmenter::Member& member : own.members)
       timing.bytes += member.stored ? program_.binding.bytes(member.node, frame()) : 0;
   }
@@ -278,15 +281,15 @@ void Call::run_kernel(int segment) {
 }
 
 void Call::run_custom(int segment) {
-  const ir::Graph& graph = program_.plan.graph;
+  const graph::Graph& graph = program_.plan.graph;
   const std::vector<segmenter::Member>& members = program_.plan.segments[segment].members;
-  const ir::Node& node = graph[members[0].node];
-  const ir::Custom& custom = graph.customs[node.value];
+  const graph::Node& node = graph[members[0].node];
+  const graph::Custom& custom = graph.customs[node.value];
   const cuda::Queue& queue = memory_.sites[program_.steps[segment].device].queue;
   std::vector<TensorView>&inputs = memory_.custom_inputs, &outputs = memory_.custom_outputs;
   inputs.clear();
   outputs.resize(members.size() - 1);
-  for (ir::NodeId operand : node.operands) inputs.push_back(program_.binding.view(operand, frame()));
+  for (graph::NodeId operand : node.operands) inputs.push_back(program_.binding.view(operand, frame()));
   for (const segmenter::Member& member : std::span(members).subspan(1))
     outputs.at(graph[member.node].value) = program_.binding.view(member.node, frame());
 
@@ -327,7 +330,7 @@ void Call::run_transfer(int segment) {
 
 void Call::interpret(List<Argument> arguments, List<TensorView> outputs, const RandomState& state,
                      CheckReport* report) {
-  const ir::Graph& graph = program_.source;
+  const graph::Graph& graph = program_.source;
   std::vector<reference::Argument> values;
   for (int i = 0; i < graph.parameters.size(); ++i) {
     if (arguments[i].kind == Argument::Kind::tensor) {
@@ -339,7 +342,7 @@ void Call::interpret(List<Argument> arguments, List<TensorView> outputs, const R
   }
   std::vector<TensorView> targets;
   auto next = outputs.begin();
-  for (const ir::Output& output : graph.outputs)
+  for (const graph::Output& output : graph.outputs)
     targets.push_back(output.updates ? arguments[*output.updates].tensor : *next++);
   reference::run(graph,
                  {std::span(frame().slots).first(program_.plan.graph.dims.symbol_count()), values, targets, state.seed,

@@ -19,12 +19,13 @@ std::optional<std::string> difference(const TensorView& a, const char* a_name, c
     Bits x = 0, y = 0;
     std::memcpy(&x, static_cast<const char*>(a.data) + i * bytes, bytes);
     std::memcpy(&y, static_cast<const char*>(b.data) + i * bytes, bytes);
-    if (x == y || (is_float(a.dtype) && std::isnan(ir::to_double(x, a.dtype)) && std::isnan(ir::to_double(y, a.dtype))))
+    if (x == y ||
+        (is_float(a.dtype) && std::isnan(graph::to_double(x, a.dtype)) && std::isnan(graph::to_double(y, a.dtype))))
       continue;
     std::vector<std::int64_t> index(a.rank);
     for (int axis = 0; axis < a.rank; ++axis) index[axis] = i / a.strides[axis] % a.sizes[axis];
     return fmt::format("[{}] is {} ({:#x}) in {}, but {} ({:#x}) in {}", fmt::join(index, ", "),
-                       ir::format_element(x, a.dtype), x, a_name, ir::format_element(y, a.dtype), y, b_name);
+                       graph::format_element(x, a.dtype), x, a_name, graph::format_element(y, a.dtype), y, b_name);
   }
   return std::nullopt;
 }
@@ -75,7 +76,7 @@ CheckReport Program::check(List<Argument> arguments, const RunOptions& options) 
   };
 
   const std::vector<Tensor> first = results(false), second = results(false), expected = results(true);
-  for (const ir::Custom& custom : state_->source.customs) {
+  for (const graph::Custom& custom : state_->source.customs) {
     if (!custom.op->nondeterministic) continue;
     report.warnings.push_back(
         fmt::format("custom operation '{}' is nondeterministic, so no results were compared", custom.name));

@@ -61,9 +61,9 @@ class Explainer {
     for (int s = 0; s < segments_.size(); ++s) {
       for (const segmenter::Member& member : segments_[s].members) segment_of_[member.node] = s;
     }
-    for (const ir::Parameter& parameter : graph_.parameters) names_[parameter.node] = parameter.name;
-    for (const ir::Output& output : graph_.outputs) names_[output.node] = output.name;
-    for (ir::NodeId id = 0; id < graph_.size(); ++id) {
+    for (const graph::Parameter& parameter : graph_.parameters) names_[parameter.node] = parameter.name;
+    for (const graph::Output& output : graph_.outputs) names_[output.node] = output.name;
+    for (graph::NodeId id = 0; id < graph_.size(); ++id) {
       if (names_[id].empty()) names_[id] = fmt::format("{}%{}", info(graph_[id].op).name, id);
     }
   }
@@ -86,7 +86,7 @@ class Explainer {
 
   std::string json() const {
     const auto list = [](const auto& items, auto show) { return "[" + joined(items, ", ", show) + "]"; };
-    const auto name = [&](ir::NodeId id) { return json_string(names_[id]); };
+    const auto name = [&](graph::NodeId id) { return json_string(names_[id]); };
     const auto segment = [&](const Segment& s) {
       std::vector<int> after;
       for (const Dependency& edge : s.after) after.push_back(edge.segment);
@@ -106,7 +106,7 @@ class Explainer {
       return fmt::format(R"({{"value": {}, "from": "{}", "to": "{}", "reason": {}}})", json_string(c.value),
                          to_string(c.from), to_string(c.to), json_string(c.reason));
     };
-    const auto update = [&](const ir::Output* output) {
+    const auto update = [&](const graph::Output* output) {
       return fmt::format(R"({{"value": {}, "in_place": {}}})", json_string(output->name), in_place(*output));
     };
     const auto dim = [&](sym::Symbol symbol) {
@@ -136,8 +136,8 @@ class Explainer {
   }
 
  private:
-  static std::vector<ir::NodeId> members(const Segment& segment, bool stored) {
-    std::vector<ir::NodeId> nodes;
+  static std::vector<graph::NodeId> members(const Segment& segment, bool stored) {
+    std::vector<graph::NodeId> nodes;
     for (const segmenter::Member& member : segment.members) {
       if (member.stored == stored) nodes.push_back(member.node);
     }
@@ -146,16 +146,16 @@ class Explainer {
 
   sym::Range range_of(sym::Symbol symbol) const { return graph_.dims.range(sym::Expr::symbol(symbol)); }
 
-  std::vector<const ir::Output*> updates() const {
-    std::vector<const ir::Output*> result;
-    for (const ir::Output& output : graph_.outputs) {
+  std::vector<const graph::Output*> updates() const {
+    std::vector<const graph::Output*> result;
+    for (const graph::Output& output : graph_.outputs) {
       if (output.updates) result.push_back(&output);
     }
     return result;
   }
 
   /// An update's node stores its operand, which is a temporary when another segment computes it.
-  bool in_place(const ir::Output& update) const {
+  bool in_place(const graph::Output& update) const {
     return segment_of_[graph_[update.node].operands[0]] == segment_of_[update.node];
   }
 
@@ -167,8 +167,8 @@ class Explainer {
       result[0] += fmt::format(", rows {} x columns {}", graph_.dims.to_string(segment.split->side(false)),
                                graph_.dims.to_string(segment.split->side(true)));
     }
-    const auto values = [&](const char* verb, const std::vector<ir::NodeId>& nodes) {
-      const auto typed = [&](ir::NodeId id) {
+    const auto values = [&](const char* verb, const std::vector<graph::NodeId>& nodes) {
+      const auto typed = [&](graph::NodeId id) {
         return fmt::format("{}: {}{}", names_[id], to_string(graph_[id].dtype),
                            graph_.dims.to_string(graph_[id].shape));
       };
@@ -183,7 +183,7 @@ class Explainer {
 
   std::vector<std::string> facts() const {
     std::vector<std::string> result;
-    for (const ir::Output* update : updates()) {
+    for (const graph::Output* update : updates()) {
       result.push_back(
           fmt::format("update {} {}", update->name, in_place(*update) ? "in place" : "through a temporary"));
     }
@@ -196,7 +196,7 @@ class Explainer {
     return result;
   }
 
-  const ir::Graph& graph_;
+  const graph::Graph& graph_;
   const std::vector<Segment>& segments_;
   const std::vector<planner::Copy>& copies_;
   const Signature& signature_;

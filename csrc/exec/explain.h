@@ -3,8 +3,8 @@
 
 #include <norn/program.h>
 
-#include "planner/planner.h"
-#include "segmenter/plan.h"
+#include "plan/planner/planner.h"
+#include "plan/segmenter/plan.h"
 
 namespace norn::exec {
 

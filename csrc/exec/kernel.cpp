@@ -17,18 +17,18 @@ constexpr int kMostParameters = 2048;
 
 }  // namespace
 
-Kernel::Kernel(kernel::Variant variant, int slot_count)
+Kernel::Kernel(lower::Variant variant, int slot_count)
     : variant_(std::move(variant)),
       first_derived_(slot_count),
       guards_(slot_count),
       arguments_(slot_count + static_cast<int>(variant_.derived.size())) {
-  for (const kernel::Guard& guard : variant_.guards) guard_slots_.push_back(guards_.add(guard.expression));
-  for (const kernel::Derived& derived : variant_.derived) {
+  for (const lower::Guard& guard : variant_.guards) guard_slots_.push_back(guards_.add(guard.expression));
+  for (const lower::Derived& derived : variant_.derived) {
     auto& [tape, slot] = derived_.emplace_back(sym::Tape(slot_count + static_cast<int>(variant_.derived.size())), 0);
     slot = tape.add(derived.operand);
     end_ = std::max(end_, tape.end());
   }
-  for (const kernel::Launch& source : variant_.launches) {
+  for (const lower::Launch& source : variant_.launches) {
     Launch& launch = launches_.emplace_back();
     ensure(source.function.parameters.size() <= kMostParameters, "a kernel has too many parameters");
     for (const kernel::Parameter& parameter : source.function.parameters)
@@ -42,7 +42,7 @@ Kernel::Kernel(kernel::Variant variant, int slot_count)
   end_ = std::max({end_, guards_.end(), arguments_.end()});
 }
 
-const kernel::Guard* Kernel::mismatch(Frame& frame) const {
+const lower::Guard* Kernel::mismatch(Frame& frame) const {
   if (frame.slots.size() < end_) frame.slots.resize(end_);
   if (!guards_.run(frame.slots.data())) return variant_.guards.data();
   for (int i = 0; i < guard_slots_.size(); ++i) {

@@ -42,11 +42,11 @@ class GrowingList {
 
 class Kernel {
  public:
-  Kernel(kernel::Variant variant, int slot_count);
+  Kernel(lower::Variant variant, int slot_count);
 
-  const kernel::Variant& variant() const { return variant_; }
+  const lower::Variant& variant() const { return variant_; }
   /// The first guard that the call breaks, or null.
-  const kernel::Guard* mismatch(Frame& frame) const;
+  const lower::Guard* mismatch(Frame& frame) const;
   /// Computes this kernel's arguments in the frame's spare slots, where they stay until another kernel uses those.
   /// Gives the bytes that it needs for partial results.
   std::int64_t measure(Frame& frame, bool on_cuda) const;
@@ -71,7 +71,7 @@ class Kernel {
   };
   const Code* find(const cuda::Queue& queue) const;
 
-  kernel::Variant variant_;
+  lower::Variant variant_;
   int first_derived_, end_ = 0;
   sym::Tape guards_, arguments_;
   std::vector<int> guard_slots_;

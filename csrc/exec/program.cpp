@@ -4,11 +4,13 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "backend/cpu/schedules/schedules.h"
+#include "backend/cuda/schedules/schedules.h"
 #include "backend/cuda/source.h"
 #include "exec/call.h"
 #include "exec/explain.h"
-#include "ops/builder.h"
-#include "passes/passes.h"
+#include "frontend/ops/builder.h"
+#include "graph/passes/passes.h"
 #include "support/error.h"
 
 namespace norn {
@@ -37,7 +39,7 @@ Planned plan_fusion(const Fusion& fusion, const CompileOptions& options) {
   if (result.source.outputs.empty() && result.source.customs.empty()) {
     fail(Error::Kind::fusion, "the fusion has no output and no update, so there is nothing to compute");
   }
-  const ir::Graph optimized = passes::optimize(result.source, [&](std::string_view pass, const ir::Graph& graph) {
+  const graph::Graph optimized = passes::optimize(result.source, [&](std::string_view pass, const graph::Graph& graph) {
     if (log.wants("passes")) log.write("passes", fmt::format("after {}: {} nodes", pass, graph.size()));
   });
   planner::Placement placement = planner::plan(optimized, options.device);
@@ -90,11 +92,11 @@ Program::State::State(exec::Planned planned, const CompileOptions& options)
       steps(plan.segments.size()) {
   // Whether computing a node, and not loading it, reads the generator.
   std::vector<bool> reads_generator(plan.graph.size());
-  for (ir::NodeId id = 0; id < plan.graph.size(); ++id) {
-    const ir::Node& node = plan.graph[id];
+  for (graph::NodeId id = 0; id < plan.graph.size(); ++id) {
+    const graph::Node& node = plan.graph[id];
     reads_generator[id] =
-        node.op == ir::Op::generator_seed || node.op == ir::Op::generator_offset ||
-        std::ranges::any_of(node.operands, [&](ir::NodeId x) { return reads_generator[x] && !plan.in_memory[x]; });
+        node.op == graph::Op::generator_seed || node.op == graph::Op::generator_offset ||
+        std::ranges::any_of(node.operands, [&](graph::NodeId x) { return reads_generator[x] && !plan.in_memory[x]; });
   }
   for (int s = 0; s < steps.size(); ++s) {
     steps[s].device = static_cast<int>(std::ranges::find(devices, plan.segments[s].device) - devices.begin());
@@ -117,7 +119,7 @@ Statistics Program::statistics() const {
 std::vector<Tensor> Program::run(List<Argument> arguments, const RunOptions& options) const {
   exec::Call call(*state_, arguments, Presence::memory, options);
   std::vector<Tensor> outputs;
-  for (ir::NodeId node : state_->binding.results()) {
+  for (graph::NodeId node : state_->binding.results()) {
     const TensorView view = state_->binding.view(node, call.frame(), true);
     outputs.emplace_back(view.dtype, view.shape(), view.device, call.stream_of(view.device), options.allocator);
   }
@@ -133,7 +135,7 @@ void Program::run_into(List<Argument> arguments, List<TensorView> outputs, const
 std::vector<std::vector<std::int64_t>> Program::output_shapes(List<Argument> arguments) const {
   exec::Call call(*state_, arguments, Presence::shapes, kNoOptions);
   std::vector<std::vector<std::int64_t>> shapes;
-  for (ir::NodeId node : state_->binding.results()) {
+  for (graph::NodeId node : state_->binding.results()) {
     const TensorView view = state_->binding.view(node, call.frame(), true);
     shapes.emplace_back(view.shape().begin(), view.shape().end());
   }
@@ -155,15 +157,15 @@ void Program::prepare(List<Argument> arguments, List<TensorView> outputs) const 
 
 std::vector<std::vector<std::int64_t>> Program::parameter_shapes(
     const std::vector<std::pair<std::string, std::vector<std::int64_t>>>& known) const {
-  const ir::Graph& graph = state_->source;
+  const graph::Graph& graph = state_->source;
   const sym::Solver& dims = state_->plan.graph.dims;
   std::vector<sym::Requirement> given;
   for (const auto& [name, sizes] : known) {
-    const auto parameter = std::ranges::find(graph.parameters, name, &ir::Parameter::name);
+    const auto parameter = std::ranges::find(graph.parameters, name, &graph::Parameter::name);
     const std::optional<sym::Symbol> dim = dims.find(name);
     if (!dim && parameter == graph.parameters.end())
       fail(Error::Kind::argument, "the fusion has no input or dim named '{}'", name);
-    const ir::Shape shape = dim ? ir::Shape{sym::Expr::symbol(*dim)} : graph[parameter->node].shape;
+    const graph::Shape shape = dim ? graph::Shape{sym::Expr::symbol(*dim)} : graph[parameter->node].shape;
     if (shape.size() != sizes.size()) {
       fail(Error::Kind::argument, "input '{}' must have rank {}, as {}, but has rank {}", name, shape.size(),
            dims.to_string(shape), sizes.size());
@@ -177,8 +179,8 @@ std::vector<std::vector<std::int64_t>> Program::parameter_shapes(
   std::vector<std::vector<std::int64_t>> shapes;
   for (const Signature::Entry& entry : signature().parameters) {
     const bool is_dim = entry.kind == Signature::Entry::Kind::dim;
-    const ir::Shape shape = is_dim ? ir::Shape{sym::Expr::symbol(*dims.find(entry.name))}
-                                   : graph[graph.parameters[shapes.size()].node].shape;
+    const graph::Shape shape = is_dim ? graph::Shape{sym::Expr::symbol(*dims.find(entry.name))}
+                                      : graph[graph.parameters[shapes.size()].node].shape;
     std::vector<std::int64_t>& sizes = shapes.emplace_back();
     for (const sym::Expr& size : shape)
       sizes.push_back(*sym::substitute(size, [&](sym::Symbol s) { return sym::Expr(values[s]); }).constant());
@@ -197,15 +199,16 @@ std::string Program::emit(Stage stage, List<Argument> arguments, std::string_vie
   exec::Call call(*state_, arguments, Presence::shapes, kNoOptions);
   call.bind_outputs({});
 
-  std::vector<kernel::Launch> launches;
+  std::vector<lower::Launch> launches;
   std::string listing;
   for (int s = 0; s < state_->plan.segments.size(); ++s) {
     const segmenter::Segment& segment = state_->plan.segments[s];
     if (segment.kind != segmenter::Segment::Kind::kernel) continue;
     const bool for_cuda = stage == Stage::kernel ? exec::is_cuda(segment.device) : stage >= Stage::cuda;
-    const kernel::Target target = for_cuda ? cuda::target(capability) : state_->processor.target;
-    for (kernel::Launch& launch :
-         kernel::lower(state_->plan, segment, state_->binding.slots(), call.frame().slots, target).launches) {
+    const lower::Target target = for_cuda ? cuda::target(capability) : state_->processor.target;
+    for (lower::Launch& launch : (for_cuda ? cuda::schedule : cpu::schedule)(
+                                     {state_->plan, segment, state_->binding.slots(), call.frame().slots}, target)
+                                     .launches) {
       if (stage == Stage::kernel) listing += fmt::format("segment {}: {}", s, to_string(launch.function));
       launches.push_back(std::move(launch));
     }

@@ -5,7 +5,7 @@
 
 #include "exec/kernel.h"
 #include "exec/workspace.h"
-#include "planner/planner.h"
+#include "plan/planner/planner.h"
 
 namespace norn {
 namespace exec {
@@ -25,7 +25,7 @@ class Log {
 /// A fusion after every stage that needs no argument.
 struct Planned {
   /// As it was built. The interpreter runs this, so that it checks the passes too.
-  ir::Graph source;
+  graph::Graph source;
   std::string text;
   std::vector<planner::Copy> copies;
   segmenter::Plan plan;

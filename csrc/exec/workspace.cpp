@@ -40,11 +40,11 @@ std::int64_t Arena::place(std::intptr_t base, Frame& frame) const {
 
 Arenas::Arenas(const segmenter::Plan& plan, const Binding& binding, const std::vector<Device>& devices)
     : on_device(devices.size()) {
-  std::map<ir::NodeId, int> last_reader;
-  std::set<ir::NodeId> copied;
+  std::map<graph::NodeId, int> last_reader;
+  std::set<graph::NodeId> copied;
   for (int s = 0; s < plan.segments.size(); ++s) {
     const segmenter::Segment& segment = plan.segments[s];
-    for (ir::NodeId id : segment.reads) last_reader[id] = s;
+    for (graph::NodeId id : segment.reads) last_reader[id] = s;
     if (segment.kind == segmenter::Segment::Kind::transfer) copied.insert({segment.reads[0], segment.members[0].node});
   }
   std::vector<std::vector<std::pair<Arena*, int>>> freed_after(plan.segments.size());

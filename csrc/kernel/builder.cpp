@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/evaluate.h"
+#include "graph/evaluate.h"
 #include "support/error.h"
 
 namespace norn::kernel {
 namespace {
 
-using ir::Op;
+using graph::Op;
 
 // Identities on integers and bools; none holds for every float.
 Value simplified(Op op, const std::vector<Value>& x) {
@@ -59,7 +59,8 @@ std::optional<Bits> Value::constant() const {
 }
 
 Value Value::like(std::int64_t number) const {
-  return builder->constant(dtype(), is_float(dtype()) ? ir::from_double(static_cast<double>(number), dtype()) : number);
+  return builder->constant(dtype(),
+                           is_float(dtype()) ? graph::from_double(static_cast<double>(number), dtype()) : number);
 }
 
 Function Builder::finish() {
@@ -137,7 +138,7 @@ Value Builder::arithmetic(Op op, DType result, std::vector<Value> operands) {
   if (!is_choice && std::ranges::all_of(operands, [](Value x) { return x.constant().has_value(); })) {
     const auto bits = [&](int i) { return i < operands.size() ? *operands[i].constant() : 0; };
     const Bits folded =
-        op == Op::bitcast ? bits(0) : ir::evaluator(op, operands.back().dtype(), result)(bits(0), bits(1), bits(2));
+        op == Op::bitcast ? bits(0) : graph::evaluator(op, operands.back().dtype(), result)(bits(0), bits(1), bits(2));
     return broadcast(constant(result, folded), lanes);
   }
   Instruction instruction{.code = Code::arithmetic, .dtype = result, .lanes = lanes, .op = op};

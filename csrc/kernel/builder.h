@@ -51,7 +51,7 @@ class Builder {
   Value lane_list(DType dtype, std::vector<int> numbers);
   /// 0, 1, 2, ...
   Value ramp(DType dtype, int lanes);
-  Value arithmetic(ir::Op op, DType result, std::vector<Value> operands);
+  Value arithmetic(graph::Op op, DType result, std::vector<Value> operands);
 
   /// Each of these gives a memory's number.
   int global(const sym::Expr& address, DType dtype);
@@ -109,23 +109,23 @@ Value slice(Value x, int first, int lanes);
 Value reverse(Value x);
 /// The columns of the square whose rows are `lines`.
 std::vector<Value> transpose(std::vector<Value> lines);
-Value unary(ir::Op op, Value x);
-Value binary(ir::Op op, Value a, Value b);
+Value unary(graph::Op op, Value x);
+Value binary(graph::Op op, Value a, Value b);
 Value select(Value condition, Value a, Value b);
 Value convert(Value x, DType dtype);
 Value reinterpret(Value x, DType dtype);
 Value popcount(Value x);
 Value any(Value x);
-Value extreme(ir::Op op, Value a, Value b);
+Value extreme(graph::Op op, Value a, Value b);
 /// The conjunction of masks, of which either may be absent.
 Value both(Value a, Value b);
-inline Value lesser(Value a, Value b) { return binary(ir::Op::minimum, a, b); }
-inline Value greater(Value a, Value b) { return binary(ir::Op::maximum, a, b); }
-inline Value operator-(Value x) { return unary(ir::Op::neg, x); }
-inline Value operator~(Value x) { return unary(ir::Op::bit_not, x); }
+inline Value lesser(Value a, Value b) { return binary(graph::Op::minimum, a, b); }
+inline Value greater(Value a, Value b) { return binary(graph::Op::maximum, a, b); }
+inline Value operator-(Value x) { return unary(graph::Op::neg, x); }
+inline Value operator~(Value x) { return unary(graph::Op::bit_not, x); }
 
-#define NORN_OPERATOR(symbol, op, first, second)                                               \
-  inline Value operator symbol(Value a, Value b) { return binary(ir::Op::op, first, second); } \
+#define NORN_OPERATOR(symbol, op, first, second)                                                  \
+  inline Value operator symbol(Value a, Value b) { return binary(graph::Op::op, first, second); } \
   inline Value operator symbol(Value a, std::int64_t b) { return a symbol a.like(b); }
 NORN_OPERATOR(+, add, a, b)
 NORN_OPERATOR(-, sub, a, b)

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/evaluate.h"
+#include "graph/evaluate.h"
 
 namespace norn::kernel {
 namespace {
@@ -18,7 +18,7 @@ constexpr const char* kSpaces[] = {"global", "local", "scratch", "shared"};
 std::string operand(const Function& function, int id) {
   const Instruction& x = function.instructions[id];
   switch (x.code) {
-    case Code::constant: return fmt::format("{}:{}", ir::format_element(x.value, x.dtype), to_string(x.dtype));
+    case Code::constant: return fmt::format("{}:{}", graph::format_element(x.value, x.dtype), to_string(x.dtype));
     case Code::parameter: return fmt::format("p{}:{}", x.value, to_string(x.dtype));
     case Code::special: return kSpecials[x.value];
     case Code::lane_list: return fmt::format("[{}]:{}", fmt::join(x.list, " "), to_string(x.dtype));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/op.h"
+#include "graph/op.h"
 #include "support/dtype.h"
 #include "symbolic/expr.h"
 
@@ -53,7 +53,7 @@ struct Instruction {
   int lanes = 1;
   std::vector<int> operands;
   Bits value = 0;
-  ir::Op op = ir::Op::constant;
+  graph::Op op = graph::Op::constant;
   std::vector<int> list;
   /// For a load or store of consecutive elements: its address is a multiple of its size, or of 16.
   bool aligned = false;

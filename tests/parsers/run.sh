@@ -9,7 +9,7 @@ mkdir -p "$work/corpus"
 cd "$work"
 
 if [[ $1 == text ]]; then
-  sources=("$root"/csrc/{symbolic,random,ir,ops,text}/*.cpp "$root"/csrc/support/{error,types}.cpp)
+  sources=("$root"/csrc/{symbolic,numerics/random,graph,frontend/ops,frontend/text}/*.cpp "$root"/csrc/support/{error,types}.cpp)
   libraries=()
   cp "$root"/benchmarks/workloads/*.norn corpus
   # Each word that the language's manual sets as code.

@@ -83,7 +83,7 @@ Processor Processor::named(const std::string& name) {
   return processor;
 }
 
-std::string compile(std::span<const kernel::Launch> launches, const Processor& processor, Output output) {
+std::string compile(std::span<const lower::Launch> launches, const Processor& processor, Output output) {
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(processor);
   llvm::LLVMContext context;
   llvm::Module module("norn", context);
@@ -109,10 +109,10 @@ std::string compile(std::span<const kernel::Launch> launches, const Processor& p
   return std::string(bytes);
 }
 
-std::string cache_key(std::span<const kernel::Launch> launches, const Processor& processor) {
+std::string cache_key(std::span<const lower::Launch> launches, const Processor& processor) {
   std::string key = fmt::format("cpu {} LLVM {} {} {}\n", NORN_CPU_SOURCE_HASH, LLVM_VERSION_STRING, processor.name,
                                 processor.features);
-  for (const kernel::Launch& launch : launches) key += to_string(launch.function);
+  for (const lower::Launch& launch : launches) key += to_string(launch.function);
   return key;
 }
 

@@ -3,14 +3,14 @@
 
 #include <memory>
 
-#include "kernel/variant.h"
+#include "lower/variant.h"
 
 namespace norn::cpu {
 
 struct Processor {
   std::string name;
   std::string features;
-  kernel::Target target;
+  lower::Target target;
   /// The narrowest element that it can load and store under a mask, in bytes.
   int masked_bytes = 16;
 
@@ -21,9 +21,9 @@ struct Processor {
 enum class Output : std::uint8_t { llvm, assembly, object };
 
 /// Function i is named kernel_i.
-std::string compile(std::span<const kernel::Launch> launches, const Processor& processor, Output output);
+std::string compile(std::span<const lower::Launch> launches, const Processor& processor, Output output);
 /// Everything that the object depends on.
-std::string cache_key(std::span<const kernel::Launch> launches, const Processor& processor);
+std::string cache_key(std::span<const lower::Launch> launches, const Processor& processor);
 
 using Entry = void (*)(const std::int64_t* parameters, std::int64_t first_item, std::int64_t end_item, void* scratch);
 

@@ -15,7 +15,7 @@
 namespace norn::cpu {
 namespace {
 
-using ir::Op;
+using graph::Op;
 using kernel::Code;
 using kernel::Instruction;
 using Space = kernel::Memory::Space;

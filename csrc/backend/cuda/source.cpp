@@ -7,14 +7,14 @@
 #include <set>
 
 #include "embedded_runtime.h"
-#include "ir/evaluate.h"
+#include "graph/evaluate.h"
 #include "support/error.h"
 
 namespace norn::cuda {
 namespace {
 
 using fmt::format;
-using ir::Op;
+using graph::Op;
 using kernel::Code;
 using kernel::Instruction;
 using Space = kernel::Memory::Space;
@@ -41,7 +41,7 @@ std::string reinterpret(const std::string& x, DType from, DType to) {
 std::string literal(Bits bits, DType dtype) {
   if (dtype == boolean) return bits ? "true" : "false";
   if (is_float(dtype)) {
-    const double number = ir::to_double(bits, dtype);
+    const double number = graph::to_double(bits, dtype);
     if (!std::isnormal(number) || (dtype == f32 && std::abs(number) < 0x1p-126))
       return reinterpret(format("{:#x}ull", bits), u64, dtype);
     return format("({:a}{})", number, dtype == f32 ? "f" : "");
@@ -243,11 +243,11 @@ class Printer {
 
 }  // namespace
 
-kernel::Target target(int architecture) {
+lower::Target target(int architecture) {
   return {.cuda = true, .converts_f16 = true, .converts_bf16 = architecture >= 80, .has_extreme = architecture >= 80};
 }
 
-std::string source(std::span<const kernel::Launch> launches) {
+std::string source(std::span<const lower::Launch> launches) {
   std::string kernels;
   std::set<Code> used;
   for (int i = 0; i < launches.size(); ++i) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/reference/layout.h"
-#include "random/draw.h"
+#include "numerics/random/draw.h"
 
 namespace norn::reference {
 

@@ -11,7 +11,7 @@
 
 #include "backend/reference/draw_box.h"
 #include "backend/reference/reducer.h"
-#include "random/stream.h"
+#include "numerics/random/stream.h"
 #include "support/error.h"
 #include "support/float_mode.h"
 #include "symbolic/tape.h"
@@ -19,9 +19,9 @@
 namespace norn::reference {
 namespace {
 
-using ir::NodeId;
-using ir::Op;
-using ir::OpClass;
+using graph::NodeId;
+using graph::Op;
+using graph::OpClass;
 using std::int64_t;
 using Positions = std::vector<int64_t>;
 using Elements = std::vector<Bits>;
@@ -71,7 +71,7 @@ Positions mapped(Positions positions, const Layout& layout) {
 
 class Interpreter {
  public:
-  Interpreter(const ir::Graph& graph, const Call& call) : graph_(graph), call_(call), states_(graph.size()) {}
+  Interpreter(const graph::Graph& graph, const Call& call) : graph_(graph), call_(call), states_(graph.size()) {}
 
   void run() {
     count_reads();
@@ -81,7 +81,7 @@ class Interpreter {
       if (states_[id].live) visit(id);
     }
     std::vector<Buffer> results;
-    for (const ir::Output& output : graph_.outputs) {
+    for (const graph::Output& output : graph_.outputs) {
       const std::optional<Buffer>& buffer = states_[output.node].buffer;
       results.push_back(buffer && buffer->memory ? *buffer : materialize(output.node));
     }
@@ -94,9 +94,9 @@ class Interpreter {
 
  private:
   void count_reads() {
-    for (const ir::Output& output : graph_.outputs) ++states_[output.node].reads;
+    for (const graph::Output& output : graph_.outputs) ++states_[output.node].reads;
     for (NodeId id = graph_.size(); id-- > 0;) {
-      const ir::Node& node = graph_[id];
+      const graph::Node& node = graph_[id];
       State& state = states_[id];
       state.live = state.reads > 0 || (node.op == Op::custom && graph_.customs[node.value].op->nondeterministic);
       if (node.op == Op::result) states_[node.operands[0]].results.push_back(id);
@@ -132,7 +132,7 @@ class Interpreter {
   void choose_stored() {
     std::vector<int> depth(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      const ir::Node& node = graph_[id];
+      const graph::Node& node = graph_[id];
       State& state = states_[id];
       if (!state.live) continue;
       for (const NodeId operand : node.operands) {
@@ -144,7 +144,7 @@ class Interpreter {
                      (state.reads > 1 && state.count <= kMaxSharedElements);
     }
     std::vector<NodeId> last_read(graph_.size());
-    for (const ir::Output& output : graph_.outputs) last_read[output.node] = graph_.size();
+    for (const graph::Output& output : graph_.outputs) last_read[output.node] = graph_.size();
     for (NodeId id = graph_.size(); id-- > 0;) {
       if (!states_[id].live) continue;
       if (last_read[id] > id && last_read[id] < graph_.size()) states_[last_read[id]].last_reader_of.push_back(id);
@@ -155,7 +155,7 @@ class Interpreter {
   }
 
   void visit(NodeId id) {
-    const ir::Node& node = graph_[id];
+    const graph::Node& node = graph_[id];
     State& state = states_[id];
     if (node.op == Op::draw && call_.warnings) check_keys(id);
     if (node.op == Op::input) {
@@ -220,7 +220,7 @@ class Interpreter {
   }
 
   Elements compute(NodeId id, const Positions& positions) {
-    const ir::Node& node = graph_[id];
+    const graph::Node& node = graph_[id];
     switch (node.op) {
       case Op::scalar: return {std::get<Bits>(call_.arguments[node.value])};
       case Op::constant: return {node.value};
@@ -247,7 +247,7 @@ class Interpreter {
       const auto algorithm = static_cast<random::Algorithm>(node.value);
       for (std::size_t i = 0; i < a.size(); ++i) a[i] = random::fold_in(algorithm, a[i], b[i], c[i])[node.axes[0]];
     } else {
-      const ir::Evaluator evaluate = ir::evaluator(node.op, graph_[node.operands.back()].dtype, node.dtype);
+      const graph::Evaluator evaluate = graph::evaluator(node.op, graph_[node.operands.back()].dtype, node.dtype);
       for (std::size_t i = 0; i < a.size(); ++i) a[i] = evaluate(a[i], b[i], c[i]);
     }
     return std::move(a);
@@ -255,7 +255,7 @@ class Interpreter {
 
   /// From the positions of a permute, broadcast, slice or gather to those of its operand; a gather's axis stays at 0.
   Layout strided_view(NodeId id) const {
-    const ir::Node& node = graph_[id];
+    const graph::Node& node = graph_[id];
     const State& state = states_[id];
     const Sizes& from = states_[node.operands[0]].shape;
     Layout layout(node.op == Op::slice ? state.sizes[0] * product_from(from, node.axes[0] + 1) : 0);
@@ -272,7 +272,7 @@ class Interpreter {
 
   /// Pad, concat and gather: each element comes from the first operand if its index lies within that.
   Elements pick(NodeId id, const Positions& positions) {
-    const ir::Node& node = graph_[id];
+    const graph::Node& node = graph_[id];
     const int axis = node.axes[0];
     const int64_t length = states_[id].shape[axis], inside = states_[node.operands[0]].shape[axis];
     const auto inner = static_cast<int64_t>(product_from(states_[id].shape, axis + 1));
@@ -298,7 +298,7 @@ class Interpreter {
         }
       }
     }
-    const Bits missing = ir::from_double(is_float(node.dtype) ? NAN : 0, node.dtype);
+    const Bits missing = graph::from_double(is_float(node.dtype) ? NAN : 0, node.dtype);
     const std::array<Elements, 2> found = {
         fetch(node.operands[0], wanted[0]),
         node.op == Op::gather ? Elements(wanted[1].size(), missing) : fetch(node.operands[1], wanted[1])};
@@ -326,7 +326,7 @@ class Interpreter {
   }
 
   Buffer reduce(NodeId id) {
-    const ir::Node& node = graph_[id];
+    const graph::Node& node = graph_[id];
     const State& operand = states_[node.operands[0]];
     // The operand is walked with the reduced axes innermost, so each result's elements come together and in order.
     Layout walk;
@@ -355,21 +355,22 @@ class Interpreter {
       if (node.op == Op::argmax || node.op == Op::argmin) {
         fail(Error::Kind::argument, "{}: {} is taken over no elements", info(node.op).name, name(id));
       }
-      const Bits identity = ir::from_double(node.op == Op::prod ? 1 : 0, node.dtype);
+      const Bits identity = graph::from_double(node.op == Op::prod ? 1 : 0, node.dtype);
       for (int64_t i = 0; i < states_[id].count; ++i) store(buffer.view, i, identity);
     } else if (node.op == Op::argmax || node.op == Op::argmin) {
       feed(Search(graph_[node.operands[0]].dtype, node.op == Op::argmax));
     } else {
       const Op extreme = node.op == Op::max ? Op::maximum : Op::minimum;
       const Op combine = node.op == Op::sum ? Op::add : node.op == Op::prod ? Op::mul : extreme;
-      feed(OrderedFold(ir::evaluator(combine, node.dtype, node.dtype), node.axes.back() + 1 == operand.shape.size()));
+      feed(
+          OrderedFold(graph::evaluator(combine, node.dtype, node.dtype), node.axes.back() + 1 == operand.shape.size()));
     }
     return buffer;
   }
 
   /// The results of one call, which start out filled with `fill`.
   std::vector<Buffer> call_custom(NodeId id, std::byte fill) const {
-    const ir::Custom& custom = graph_.customs[graph_[id].value];
+    const graph::Custom& custom = graph_.customs[graph_[id].value];
     if (!custom.op->cpu) fail(Error::Kind::callback, "{}: the interpreter needs a cpu callback", custom.name);
     std::map<Bits, NodeId> results;
     for (const NodeId result : states_[id].results) results[graph_[result].value] = result;
@@ -392,7 +393,7 @@ class Interpreter {
   }
 
   void run_custom(NodeId id) {
-    const ir::Custom& custom = graph_.customs[graph_[id].value];
+    const graph::Custom& custom = graph_.customs[graph_[id].value];
     const std::vector<Buffer> buffers = call_custom(id, {});
     for (const NodeId result : states_[id].results) states_[result].buffer = buffers[graph_[result].value];
     if (!call_.impure || custom.op->nondeterministic) return;
@@ -432,7 +433,7 @@ class Interpreter {
     return label.empty() ? fmt::format("{} (node {})", info(graph_[id].op).name, id) : fmt::format("'{}'", label);
   }
 
-  const ir::Graph& graph_;
+  const graph::Graph& graph_;
   const Call& call_;
   std::vector<State> states_;
   std::map<std::array<Bits, 3>, std::set<NodeId>> key_users_;
@@ -441,7 +442,7 @@ class Interpreter {
 
 }  // namespace
 
-void run(const ir::Graph& graph, const Call& call) {
+void run(const graph::Graph& graph, const Call& call) {
   ensure(call.symbols.size() >= graph.dims.symbol_count() && call.arguments.size() == graph.parameters.size() &&
              call.outputs.size() == graph.outputs.size(),
          "the interpreter needs every symbol, argument and output");

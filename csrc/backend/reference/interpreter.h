@@ -5,7 +5,7 @@
 
 #include <variant>
 
-#include "ir/graph.h"
+#include "graph/graph.h"
 
 namespace norn::reference {
 
@@ -29,6 +29,6 @@ struct Call {
 };
 
 /// Writes the outputs once all are computed, so every read sees the inputs as they were and a failure writes nothing.
-void run(const ir::Graph& graph, const Call& call);
+void run(const graph::Graph& graph, const Call& call);
 
 }  // namespace norn::reference

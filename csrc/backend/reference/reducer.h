@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "ir/evaluate.h"
+#include "graph/evaluate.h"
 
 namespace norn::reference {
 
@@ -12,7 +12,7 @@ namespace norn::reference {
 /// folds the lanes' results pairwise by neighbours.
 class OrderedFold {
  public:
-  OrderedFold(ir::Evaluator combine, bool last_axis)
+  OrderedFold(graph::Evaluator combine, bool last_axis)
       : combine_(combine), lanes_(last_axis ? 128 : 1), chunk_(last_axis ? 128 * 8 : 16) {}
 
   void push(Bits element) {
@@ -47,7 +47,7 @@ class OrderedFold {
     trees_.back() = combine_(trees_.back(), right, 0);
   }
 
-  ir::Evaluator combine_;
+  graph::Evaluator combine_;
   int lanes_, chunk_, filled_ = 0;
   std::array<Bits, 128> partials_{};
   std::uint64_t leaves_ = 0;
@@ -58,8 +58,8 @@ class OrderedFold {
 class Search {
  public:
   Search(DType dtype, bool greatest)
-      : less_(ir::evaluator(ir::Op::lt, dtype, boolean)),
-        equal_(ir::evaluator(ir::Op::eq, dtype, boolean)),
+      : less_(graph::evaluator(graph::Op::lt, dtype, boolean)),
+        equal_(graph::evaluator(graph::Op::eq, dtype, boolean)),
         greatest_(greatest) {}
 
   void push(Bits element) {
@@ -79,7 +79,7 @@ class Search {
  private:
   bool is_nan(Bits element) const { return !equal_(element, element, 0); }
 
-  ir::Evaluator less_, equal_;
+  graph::Evaluator less_, equal_;
   bool greatest_;
   Bits best_ = 0, position_ = 0, seen_ = 0;
 };

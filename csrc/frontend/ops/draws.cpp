@@ -1,0 +1,324 @@
+// The distributions, built from primitive draws. A released stream never changes, so neither may a step here.
+#include <norn/random.h>
+
+#include <numbers>
+
+#include "frontend/ops/keys.h"
+#include "frontend/ops/promote.h"
+
+namespace norn {
+
+using namespace ops;
+using random::Algorithm;
+using random::Distribution;
+
+namespace {
+
+/// The key and the box of one call.
+class Source {
+ public:
+  /// With `of_operand`, `shape` is a tensor's, and begins with the key's batch.
+  Source(Builder& b, const DrawOptions& options, Shape shape, bool of_operand = false)
+      : b_(b), key_(options.key.empty() ? next_words(b) : words_of(b, options.key)), shape_(std::move(shape)) {
+    if (!of_operand) shape_.insert(shape_.begin(), key_.batch.begin(), key_.batch.end());
+    if (key_.batch.size() > shape_.size()) {
+      refuse("the batch of keys has rank {}, but the operand has rank {}", key_.batch.size(), shape_.size());
+    }
+    for (std::size_t i = 0; i < key_.batch.size(); ++i) {
+      b.unify(key_.batch[i], shape_[i], [&] {
+        return std::pair(fmt::format("axis {} of the batch of keys", i), fmt::format("axis {} of the operand", i));
+      });
+    }
+    place_box(options);
+  }
+
+  Algorithm algorithm() const { return key_.algorithm; }
+  std::size_t own_rank() const { return shape_.size() - key_.batch.size(); }
+
+  Source child(int number) const {
+    Source result = *this;
+    result.key_ = folded(b_, key_, number);
+    return result;
+  }
+
+  /// A parameter in `dtype`, which must broadcast to the draw.
+  Value parameter(const Value& value, std::string_view role, DType dtype) const {
+    b_.fit(value, shape_, role);
+    return b_.convert(value, dtype);
+  }
+
+  Value draw(Distribution distribution, DType dtype) const {
+    graph::Node node{.op = Op::draw,
+                     .dtype = dtype,
+                     .shape = shape_,
+                     .operands = {spread(key_.first), spread(key_.second)},
+                     .value = random::Draw{key_.algorithm, distribution}.pack(),
+                     .sizes = box_};
+    if (key_.algorithm == Algorithm::torch_cuda) {
+      if (b_.operation() != "uniform" && b_.operation() != "normal")
+        refuse("a torch_cuda key gives only uniform and normal");
+      node.sizes.push_back(key_.threads);
+    }
+    Value result = b_.emit(std::move(node));
+    b_.graph.labels.back() = b_.draw_label();
+    return result;
+  }
+
+ private:
+  void place_box(const DrawOptions& options) {
+    const Shape own(shape_.end() - std::ssize(shape_) + std::ssize(key_.batch), shape_.end());
+    if (options.whole.empty() && !options.origin.empty()) refuse("origin needs whole, the shape of the whole draw");
+    box_ = options.whole.empty() ? own : b_.sizes(options.whole, "a size in whole");
+    const Shape origin = options.origin.empty() ? Shape(own.size()) : b_.sizes(options.origin, "a position in origin");
+    if (box_.size() != own.size() || origin.size() != own.size()) {
+      refuse("the draw has rank {}, but whole has {} entries and origin has {}", own.size(), box_.size(),
+             options.origin.size());
+    }
+    std::int64_t count = 1;
+    for (std::size_t i = 0; i < own.size() && !options.whole.empty(); ++i) {
+      if (__builtin_mul_overflow(count, box_[i].constant().value_or(1), &count))
+        refuse("whole has 2 ** 63 elements or more");
+      b_.require({origin[i] + own[i], Relation::le, box_[i]},
+                 fmt::format("axis {} of the draw must end within whole", i));
+    }
+    box_.insert(box_.end(), origin.begin(), origin.end());
+  }
+
+  graph::NodeId spread(const Value& word) const {
+    if (b_.rank(word) == 0) return Builder::node(word);
+    Shape aligned = key_.batch;
+    aligned.resize(shape_.size(), 1);
+    return Builder::node(b_.expand(b_.view(word, aligned), shape_));
+  }
+
+  Builder& b_;
+  KeyWords key_;
+  Shape shape_;
+  /// The whole, and then the origin.
+  Shape box_;
+};
+
+Value build_draw(std::string_view name, std::vector<Arg> arguments, const DrawOptions& options,
+                 const std::function<Value(Builder&)>& body, const Fusion* fusion = nullptr) {
+  arguments.insert(arguments.end(), {options.key, options.whole, options.origin});
+  return build(name, std::move(arguments), body, fusion);
+}
+
+/// A draw whose first argument is its shape, and whose type is of the category `wanted`.
+Value shaped_draw(std::string_view name, Fusion& fusion, const Dims& shape, std::vector<Arg> arguments, DType dtype,
+                  Category wanted, const DrawOptions& options,
+                  const std::function<Value(Builder&, const Source&)>& body) {
+  arguments.insert(arguments.begin(), shape);
+  const auto whole_body = [&](Builder& b) {
+    if (category(dtype) != wanted) {
+      refuse("dtype must be {} type, but is {}", wanted == Category::real ? "a float" : "an integer", to_string(dtype));
+    }
+    return b.convert(body(b, Source(b, options, b.sizes(shape, "a size"))), dtype);
+  };
+  return build_draw(name, std::move(arguments), options, whole_body, &fusion);
+}
+
+/// The next float below x.
+Value below(Builder& b, const Value& x) {
+  const DType dtype = b.dtype(x), integer = signed_type(byte_width(dtype));
+  const Value bits = bitcast(x, integer);
+  const Value smaller = bits - 1;
+  // Either zero steps to the least negative number.
+  const Value more_negative = (bits | std::uint64_t{1} << (bit_width(dtype) - 1)) + 1;
+  return bitcast(where(bits > 0, smaller, more_negative), dtype);
+}
+
+/// A finite f32 rounded towards minus infinity.
+Value round_down(Builder& b, const Value& x, DType dtype, bool nonnegative) {
+  if (dtype == bf16) {
+    const Value bits = bitcast(x, u32);
+    return bitcast(cast((nonnegative ? bits : bits + (cast(cast(bits, i32) >> 31, u32) >> 16)) >> 16, u16), bf16);
+  }
+  const Value nearest = b.convert(x, dtype);
+  const Value too_high = nearest > x;
+  return nonnegative ? bitcast(bitcast(nearest, u16) - too_high, dtype) : where(too_high, below(b, nearest), nearest);
+}
+
+/// `u` moved from [0, 1) to [low, high), whose type is that of the result.
+Value scaled(Builder& b, const Value& u, const Value& low, const Value& high) {
+  const DType dtype = b.dtype(low), wide = compute_type(dtype);
+  const Value start = b.convert(low, wide), span = b.convert(high, wide) - start;
+  const bool standard =
+      b.constant_bits(start) == 0 && b.constant_bits(span == 1) == 1 && b.constant_bits(high == 1) == 1;
+  Value value = u;
+  if (!standard) {
+    b.check(isfinite(span), "high - low must be finite", {low, high});
+    const Value top = b.convert(below(b, high), wide);
+    value = minimum(fma(u, span, start), top);
+  }
+  return is_half(dtype) ? round_down(b, value, dtype, standard) : value;
+}
+
+void check_probability(Builder& b, const Value& p) {
+  if (!b.on_host(p)) return;
+  const Value exact = b.convert(p, f64), nonnegative = exact >= 0;
+  b.check(nonnegative & (exact <= 1), "p must be in [0, 1]", {p});
+}
+
+Value successes(Builder& b, const Source& source, const Value& probability) {
+  const Value p = source.parameter(probability, "p", f32);
+  if (source.algorithm() == Algorithm::threefry) return source.draw(Distribution::unit, f32) < p;
+  // Philox's unit can be 1, which is not below a p of 1.
+  const Value certain = p == 1;
+  if (!b.on_host(p)) {
+    const Value bound = where(certain, 2, p);
+    return source.draw(Distribution::unit, f32) < bound;
+  }
+  const Value threshold = b.apply(Op::bernoulli_threshold, {where(p < 1, p, 0)}, u32);
+  const Value result = source.draw(Distribution::bits, u32) < threshold;
+  return b.constant_bits(certain) == 0 ? result : result | certain;
+}
+
+/// The upper bits of the product of `span` and a number that has twice its bits or more.
+Value philox_below(Builder& b, const Source& source, const Value& span, DType dtype) {
+  if (byte_width(dtype) < 8) return b.apply(Op::mul_high, {source.draw(Distribution::bits, u64), span});
+  const Value carried = b.apply(Op::mul_high, {source.draw(Distribution::wide_low, u64), span});
+  const Value high = source.draw(Distribution::wide_high, u64);
+  const Value carry = high * span + carried < carried;
+  return b.apply(Op::mul_high, {high, span}) + carry;
+}
+
+/// JAX's two draws, each reduced modulo `span`.
+Value threefry_below(Builder& b, const Source& source, const Value& exact_span, DType dtype) {
+  const DType word = byte_width(dtype) == 8 ? u64 : u32;
+  const Value span = b.convert(exact_span, word);
+  const Value root = b.convert(std::uint64_t{1} << (bit_width(word) / 2), word) % span;
+  const Value multiplier = root * root % span;
+  const Value first = source.child(0).draw(Distribution::bits, word) % span * multiplier;
+  const Value second = source.child(1).draw(Distribution::bits, word);
+  const Value result = (first + second % span) % span;
+  // A span of 2^32 wraps to 0.
+  const Value everything = span == 0;
+  return b.convert(b.constant_bits(everything) == 0 ? result : where(everything, second, result), u64);
+}
+
+Value plain_draw(std::string_view name, Distribution distribution, Fusion& fusion, const Dims& shape, DType dtype,
+                 const DrawOptions& options) {
+  return shaped_draw(name, fusion, shape, {dtype}, dtype, Category::real, options,
+                     [&](Builder&, const Source& source) { return source.draw(distribution, compute_type(dtype)); });
+}
+
+}  // namespace
+
+Value random_bits(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& options) {
+  return shaped_draw("random_bits", fusion, shape, {dtype}, dtype, Category::integer, options,
+                     [&](Builder&, const Source& source) {
+                       return source.draw(Distribution::bits, byte_width(dtype) == 8 ? u64 : u32);
+                     });
+}
+
+Value uniform(Fusion& fusion, const Dims& shape, DType dtype, const Value& low, const Value& high,
+              const DrawOptions& options) {
+  return shaped_draw(
+      "uniform", fusion, shape, {dtype, low, high}, dtype, Category::real, options,
+      [&](Builder& b, const Source& source) {
+        const Value from = source.parameter(low, "low", dtype), to = source.parameter(high, "high", dtype);
+        b.check(from < to, "low must be below high once both are rounded to " + to_string(dtype), {low, high});
+        return scaled(b, source.draw(Distribution::uniform, compute_type(dtype)), from, to);
+      });
+}
+
+Value normal(Fusion& fusion, const Dims& shape, DType dtype, const Value& mean, const Value& std,
+             const DrawOptions& options) {
+  return shaped_draw("normal", fusion, shape, {dtype, mean, std}, dtype, Category::real, options,
+                     [&](Builder& b, const Source& source) {
+                       const DType wide = compute_type(dtype);
+                       const Value centre = source.parameter(mean, "mean", wide),
+                                   spread = source.parameter(std, "std", wide);
+                       b.check(eq(centre, centre), "mean must not be NaN", {mean});
+                       b.check(b.convert(std, f64) >= 0, "std must be at least 0", {std});
+                       // Even with 0 and 1 this is no identity: it turns a draw of -0 into +0.
+                       return fma(source.draw(Distribution::normal, wide), spread, centre);
+                     });
+}
+
+Value truncated_normal(Fusion& fusion, const Dims& shape, const Value& low, const Value& high, DType dtype,
+                       const DrawOptions& options) {
+  return shaped_draw(
+      "truncated_normal", fusion, shape, {low, high, dtype}, dtype, Category::real, options,
+      [&](Builder& b, const Source& source) {
+        const DType wide = compute_type(dtype);
+        const Value least = b.convert(-below(b, -source.parameter(low, "low", dtype)), wide);
+        const Value most = b.convert(below(b, source.parameter(high, "high", dtype)), wide);
+        const auto mass = [&](const Value& bound) {
+          return b.convert(b.apply(Op::stream_erf, {b.convert(bound, f64) / std::numbers::sqrt2}), wide);
+        };
+        const Value from = mass(low), to = mass(high);
+        b.check(least <= most, fmt::format("some {} value must lie strictly between low and high", to_string(dtype)),
+                {low, high});
+        b.check(from < to, fmt::format("low and high are too close or too far out for {}", to_string(wide)),
+                {low, high});
+        const Value edge = below(b, b.convert(1, wide));
+        const Value u = maximum(scaled(b, source.draw(Distribution::uniform, wide), from, to), -edge);
+        return clamp(b.apply(Op::stream_erfinv, {u}) * std::numbers::sqrt2, least, most);
+      });
+}
+
+Value exponential(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& options) {
+  return plain_draw("exponential", Distribution::exponential, fusion, shape, dtype, options);
+}
+
+Value gumbel(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& options) {
+  return plain_draw("gumbel", Distribution::gumbel, fusion, shape, dtype, options);
+}
+
+Value bernoulli(Fusion& fusion, const Dims& shape, const Value& p, const DrawOptions& options) {
+  return shaped_draw("bernoulli", fusion, shape, {p}, boolean, Category::boolean, options,
+                     [&](Builder& b, const Source& source) {
+                       check_probability(b, p);
+                       return successes(b, source, p);
+                     });
+}
+
+Value randint(Fusion& fusion, const Dims& shape, const Value& low, const Value& high, DType dtype,
+              const DrawOptions& options) {
+  return shaped_draw(
+      "randint", fusion, shape, {low, high, dtype}, dtype, Category::integer, options,
+      [&](Builder& b, const Source& source) {
+        check_integer(b, low, "low");
+        check_integer(b, high, "high");
+        const Value start = source.parameter(low, "low", u64), span = source.parameter(high, "high", u64) - start;
+        const std::uint64_t most = ~std::uint64_t{0} >> (64 - bit_width(dtype) + is_signed(dtype));
+        const std::string within = " must be within the range of " + to_string(dtype);
+        // As scalars, integers of any two types compare by value.
+        const auto scalar = [&](const Value& v) { return has_node(v) ? Access::with_kind(v, Kind::scalar) : v; };
+        if (b.on_host(low))
+          b.check(low >= (is_signed(dtype) ? ~static_cast<std::int64_t>(most) : 0), "low" + within, {low});
+        if (b.on_host(high) && dtype != u64) b.check(high <= most + 1, "high - 1" + within, {high});
+        if (b.on_host(span)) b.check(scalar(low) < scalar(high), "low must be below high", {low, high});
+        b.check(span != 0, "high - low must be below 2 ** 64", {low, high});
+        return start +
+               (source.algorithm() == Algorithm::threefry ? threefry_below : philox_below)(b, source, span, dtype);
+      });
+}
+
+Value categorical(const Value& logits, const DrawOptions& options) {
+  return build_draw("categorical", {logits}, options, [&](Builder& b) {
+    const DType wide = compute_type(float_type(b, {logits}));
+    const Source source(b, options, b.shape(logits), true);
+    const std::string name = b.titled(logits, "logits");
+    if (source.own_rank() == 0) refuse("{} has no axis of categories after the batch of keys", name);
+    b.require({1, Relation::le, b.shape(logits).back()}, fmt::format("the last axis of {} must not be empty", name));
+    const Value scores = b.convert(logits, wide);
+    return argmax(scores + source.draw(Distribution::gumbel, wide), -1);
+  });
+}
+
+Value dropout(const Value& x, const Value& p, const DrawOptions& options) {
+  return build_draw("dropout", {x, p}, options, [&](Builder& b) {
+    const DType dtype = is_float(x.dtype()) ? x.dtype() : f32;
+    const Source source(b, options, b.shape(x), true);
+    check_probability(b, p);
+    const Value keep = 1 - source.parameter(p, "p", f64);
+    const Value scale = b.convert(1 / keep, compute_type(dtype));
+    const Value mask = successes(b, source, keep);
+    return b.convert(where(mask, b.convert(x, compute_type(dtype)) * scale, 0), dtype);
+  });
+}
+
+}  // namespace norn

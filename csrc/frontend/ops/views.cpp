@@ -1,0 +1,299 @@
+// Factories, views, indexing and placement.
+#include <algorithm>
+#include <numeric>
+
+#include "frontend/ops/limits.h"
+#include "frontend/ops/promote.h"
+
+namespace norn {
+
+using namespace ops;
+
+namespace {
+
+/// A node that takes its type, and unless told otherwise its shape, from `x`.
+graph::Node derived(const Builder& b, Op op, const Value& x, std::vector<int> axes = {}) {
+  return {.op = op, .dtype = b.dtype(x), .shape = b.shape(x), .operands = {Builder::node(x)}, .axes = std::move(axes)};
+}
+
+Expr smaller(const Builder& b, const Expr& x, const Expr& y) {
+  return b.proves(x, Relation::le, y) ? x : b.proves(y, Relation::le, x) ? y : sym::min(x, y);
+}
+
+Expr larger(const Builder& b, const Expr& x, const Expr& y) {
+  return b.proves(x, Relation::le, y) ? y : b.proves(y, Relation::le, x) ? x : sym::max(x, y);
+}
+
+/// A bound of a slice, counted from the start. It may still lie outside the axis.
+Expr from_start(Builder& b, const Dim& given, std::string_view role, const Expr& extent) {
+  if (given.constant() > kMaxElements) return extent;
+  if (given.constant().value_or(0) < -kMaxElements) return -1;
+  Expr bound = b.integer(given, role);
+  if (b.proves(0, Relation::le, bound)) return bound;
+  if (b.proves(bound, Relation::lt, 0)) return bound + extent;
+  return bound + extent * sym::min(sym::max(-bound, 0), 1);
+}
+
+Value strided(Builder& b, const Value& x, int axis, const Expr& start, std::int64_t step, const Expr& count) {
+  graph::Node node = derived(b, Op::slice, x, {axis});
+  if (start == 0 && step == 1 && count == node.shape[axis]) return x;
+  node.shape[axis] = count;
+  node.sizes = {start, count.constant().value_or(2) < 2 ? 1 : step};
+  return b.emit(std::move(node));
+}
+
+Value permuted(Builder& b, const Value& x, const std::vector<int>& axes) {
+  if (std::ranges::is_sorted(axes)) return x;
+  graph::Node node = derived(b, Op::permute, x, axes);
+  const Shape from = node.shape;
+  for (std::size_t i = 0; i < axes.size(); ++i) node.shape[i] = from[axes[i]];
+  return b.emit(std::move(node));
+}
+
+/// A balanced tree, so that an element passes few choices.
+Value joined(Builder& b, std::span<const Value> parts, Shape shape, int axis) {
+  if (parts.size() == 1) return parts[0];
+  const Value left = joined(b, parts.first(parts.size() / 2), shape, axis);
+  const Value right = joined(b, parts.subspan(parts.size() / 2), shape, axis);
+  shape[axis] = b.shape(left)[axis] + b.shape(right)[axis];
+  return b.emit({.op = Op::concat,
+                 .dtype = b.dtype(left),
+                 .shape = std::move(shape),
+                 .operands = {Builder::node(left), Builder::node(right)},
+                 .axes = {axis}});
+}
+
+Value index_tensor(Builder& b, const Value& indices) {
+  if (!is_integer(b.dtype(indices))) {
+    refuse("{} must be integers, but have type {}", b.titled(indices, "the indices"), to_string(indices.dtype()));
+  }
+  // A huge u64 must stay out of range, and not count from the end.
+  return b.convert(b.dtype(indices) == u64 ? minimum(b.tensor(indices), INT64_MAX) : indices, i64);
+}
+
+Value gather(Builder& b, const Value& x, const Value& indices, const Shape& shape, int axis) {
+  graph::Node node = derived(b, Op::gather, x, {axis});
+  node.shape = shape;
+  node.operands.push_back(Builder::node(b.expand(indices, shape)));
+  return b.emit(std::move(node));
+}
+
+Value placed(std::string_view name, Op op, const Value& x, std::string_view device) {
+  return build(name, {x, device}, [&](Builder& b) {
+    graph::Node node = derived(b, op, b.tensor(x));
+    node.place = graph::Place::parse(device);
+    return b.emit(std::move(node));
+  });
+}
+
+}  // namespace
+
+Value full(Fusion& fusion, const Dims& shape, const Value& value, DType dtype) {
+  const auto body = [&](Builder& b) {
+    const Shape sizes = b.sizes(shape, "a size");
+    b.fit(value, sizes, "the value");
+    return b.expand(b.convert(value, dtype), sizes);
+  };
+  return build("full", {shape, value, dtype}, body, &fusion);
+}
+
+Value iota(Fusion& fusion, const Dim& n, DType dtype) {
+  const auto body = [&](Builder& b) {
+    if (dtype == boolean) refuse("expected a type of numbers, but got bool");
+    return b.convert(b.emit({.op = Op::iota, .dtype = i64, .shape = {b.size(n, "n")}}), dtype);
+  };
+  return build("iota", {n, dtype}, body, &fusion);
+}
+
+Value reshape(const Value& x, const Dims& shape) {
+  return build("reshape", {x, shape}, [&](Builder& b) {
+    const Value operand = b.tensor(x);
+    Dims known = shape;
+    std::optional<std::size_t> open;
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      if (shape[i].constant() != -1) continue;
+      if (open) refuse("only one size may be -1");
+      open = i;
+      known[i] = 1;
+    }
+    Shape sizes = b.sizes(known, "a size");
+    check_shape(sizes);
+    const Expr count = sym::product(b.shape(x)), part = sym::product(sizes);
+    const std::string name = b.describe(x, "the operand");
+    if (!open) {
+      b.unify(count, part, [&] { return std::pair(name, "the shape " + b.graph.dims.to_string(sizes)); });
+    } else if (part == 0) {
+      refuse("-1 could be any size, since another size is 0");
+    } else if (count.constant() && part.constant() && *count.constant() % *part.constant() != 0) {
+      refuse("{} has {} elements, which is no multiple of {}", name, *count.constant(), *part.constant());
+    } else {
+      sizes[*open] = b.graph.dims.missing_size(count, part, fmt::format("{}: the -1 for {}", b.operation(), name));
+    }
+    return b.view(operand, sizes);
+  });
+}
+
+Value permute(const Value& x, const std::vector<int>& axes) {
+  return build("permute", {x, axes}, [&](Builder& b) {
+    const Value operand = b.tensor(x);
+    if (axes.size() != b.rank(x)) {
+      refuse("{} has rank {}, but {} axes are given", b.describe(x, "the operand"), b.rank(x), axes.size());
+    }
+    return permuted(b, operand, Builder::axes(axes, b.rank(x)));
+  });
+}
+
+Value transpose(const Value& x, int a, int b) {
+  return build("transpose", {x, a, b}, [&](Builder& in) {
+    const Value operand = in.tensor(x);
+    std::vector<int> axes(in.rank(x));
+    std::iota(axes.begin(), axes.end(), 0);
+    const int first = Builder::axis(a, in.rank(x)), second = Builder::axis(b, in.rank(x));
+    std::swap(axes[first], axes[second]);
+    return permuted(in, operand, axes);
+  });
+}
+
+Value broadcast_to(const Value& x, const Dims& shape) {
+  return build("broadcast_to", {x, shape}, [&](Builder& b) {
+    const Shape sizes = b.sizes(shape, "a size");
+    b.fit(x, sizes, "the operand");
+    return b.expand(b.tensor(x), sizes);
+  });
+}
+
+Value squeeze(const Value& x, int axis) {
+  return build("squeeze", {x, axis}, [&](Builder& b) {
+    const Value operand = b.tensor(x);
+    Shape shape = b.shape(x);
+    const int at = Builder::axis(axis, b.rank(x));
+    b.require({shape[at], Relation::eq, 1},
+              fmt::format("axis {} of {} must have size 1", at, b.describe(x, "the operand")));
+    shape.erase(shape.begin() + at);
+    return b.view(operand, shape);
+  });
+}
+
+Value unsqueeze(const Value& x, int axis) {
+  return build("unsqueeze", {x, axis}, [&](Builder& b) {
+    Shape shape = b.shape(x);
+    shape.insert(shape.begin() + Builder::axis(axis, b.rank(x) + 1), 1);
+    return b.view(b.tensor(x), shape);
+  });
+}
+
+Value slice(const Value& x, int axis, const Dim& start, const Dim& stop, std::int64_t step) {
+  return build("slice", {x, axis, start, stop, step}, [&](Builder& b) {
+    const Value operand = b.tensor(x);
+    const int at = Builder::axis(axis, b.rank(x));
+    if (step == 0) refuse("the step must not be 0");
+    const std::int64_t stride = std::clamp(step, -kMaxElements, kMaxElements);
+    const Expr extent = b.shape(x)[at];
+    Expr first = from_start(b, start, "start", extent);
+    Expr last = from_start(b, stop, "stop", extent);
+    // Each bound is clamped at one end only: past the other end, the slice is empty anyway.
+    first = stride > 0 ? larger(b, first, 0) : smaller(b, first, extent - 1);
+    last = stride > 0 ? smaller(b, last, extent) : larger(b, last, -1);
+    const Expr distance = larger(b, stride > 0 ? last - first : first - last, 0);
+    return strided(b, operand, at, first, stride, sym::ceil_div(distance, std::abs(stride)));
+  });
+}
+
+Value flip(const Value& x, int axis) {
+  return build("flip", {x, axis}, [&](Builder& b) {
+    const Value operand = b.tensor(x);
+    const int at = Builder::axis(axis, b.rank(x));
+    const Expr extent = b.shape(x)[at];
+    return strided(b, operand, at, extent - 1, -1, extent);
+  });
+}
+
+Value pad(const Value& x, int axis, const Dim& before, const Dim& after, const Value& value) {
+  return build("pad", {x, axis, before, after, value}, [&](Builder& b) {
+    Value operand = b.tensor(x);
+    const int at = Builder::axis(axis, b.rank(x));
+    if (b.rank(value) > 0) refuse("{} must have rank 0, but has rank {}", b.titled(value, "the value"), b.rank(value));
+    const Expr front = b.size(before, "before"), back = b.size(after, "after");
+    if (front == 0 && back == 0) return operand;
+    graph::Node node = derived(b, Op::pad, operand, {at});
+    node.operands.push_back(Builder::node(b.convert(value, node.dtype)));
+    node.shape[at] = front + node.shape[at] + back;
+    node.sizes = {front};
+    return b.emit(std::move(node));
+  });
+}
+
+Value concat(const std::vector<Value>& values, int axis) {
+  return build("concat", {values, axis}, [&](Builder& b) {
+    if (values.empty()) refuse("the list of tensors is empty");
+    const DType dtype = promote(b, values, Tier::tensor);
+    const auto name = [&](std::size_t i) { return b.describe(values[i], fmt::format("operand {}", i + 1)); };
+    Shape shape = b.shape(values[0]);
+    const int at = Builder::axis(axis, b.rank(values[0]));
+    std::vector<Value> parts;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const Shape own = b.shape(values[i]);
+      if (own.size() != shape.size())
+        refuse("{} has rank {}, but {} has rank {}", name(0), shape.size(), name(i), own.size());
+      for (int k = 0; k < own.size(); ++k) {
+        if (k == at) continue;
+        shape[k] = b.unify(shape[k], own[k], [&] {
+          return std::pair(fmt::format("axis {} of {}", k, name(0)), fmt::format("axis {} of {}", k, name(i)));
+        });
+      }
+      parts.push_back(b.convert(values[i], dtype));
+    }
+    return joined(b, parts, shape, at);
+  });
+}
+
+Value take(const Value& x, const Value& indices, int axis) {
+  return build("take", {x, indices, axis}, [&](Builder& b) {
+    const Value operand = b.tensor(x), positions = index_tensor(b, indices);
+    const int at = Builder::axis(axis, b.rank(x));
+    const Shape from = b.shape(x), picked = b.shape(indices);
+    const auto around = [&](const Shape& middle) {
+      Shape shape(from.begin(), from.begin() + at);
+      shape.insert(shape.end(), middle.begin(), middle.end());
+      shape.insert(shape.end(), from.begin() + at + 1, from.end());
+      return shape;
+    };
+    // x gets an axis for each axis of the indices, and is gathered along the last of them.
+    const Shape axes = picked.empty() ? Shape{1} : picked;
+    Shape widened(axes.size(), 1), aligned = axes;
+    widened.back() = from[at];
+    aligned.resize(axes.size() + from.size() - at - 1, 1);
+    const Value source = b.view(operand, around(widened));
+    const int along = at + static_cast<int>(axes.size()) - 1;
+    return b.view(gather(b, source, b.view(positions, aligned), around(axes), along), around(picked));
+  });
+}
+
+Value take_along_axis(const Value& x, const Value& indices, int axis) {
+  return build("take_along_axis", {x, indices, axis}, [&](Builder& b) {
+    const Value operand = b.tensor(x), positions = index_tensor(b, indices);
+    const int at = Builder::axis(axis, b.rank(x));
+    const Shape from = b.shape(x);
+    Shape shape = b.shape(indices);
+    const std::string source = b.describe(x, "the operand"), picker = b.titled(indices, "the indices");
+    if (shape.size() != from.size())
+      refuse("{} has rank {}, but {} have rank {}", source, from.size(), picker, shape.size());
+    for (int k = 0; k < from.size(); ++k) {
+      if (k == at || from[k] == 1) continue;
+      const auto owners = [&] {
+        return std::pair(fmt::format("axis {} of {}", k, source), fmt::format("axis {} of {}", k, picker));
+      };
+      shape[k] = shape[k] == 1 ? from[k] : b.unify(from[k], shape[k], owners);
+    }
+    return gather(b, operand, positions, shape, at);
+  });
+}
+
+Value segment_boundary(const Value& x) {
+  return build("segment_boundary", {x}, [&](Builder& b) { return b.emit(derived(b, Op::boundary, b.tensor(x))); });
+}
+
+Value on_device(const Value& x, std::string_view device) { return placed("on_device", Op::on_device, x, device); }
+Value device_copy(const Value& x, std::string_view device) { return placed("device_copy", Op::device_copy, x, device); }
+
+}  // namespace norn

@@ -1,0 +1,92 @@
+// Adding, hashing, classifying and listing nodes.
+#include "graph/graph.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/evaluate.h"
+#include "numerics/random/draw.h"
+
+namespace norn::graph {
+namespace {
+
+std::string attributes(const Graph& graph, const Node& node) {
+  constexpr const char* kAlgorithms[] = {"philox", "threefry", "torch_cuda"};
+  constexpr const char* kDistributions[] = {"bits",    "wide_low", "wide_high",   "unit",
+                                            "uniform", "normal",   "exponential", "gumbel"};
+  switch (node.op) {
+    case Op::input:
+    case Op::scalar: return graph.parameters[node.value].name;
+    case Op::constant: return format_element(node.value, node.dtype);
+    case Op::generator_offset:
+    case Op::result: return std::to_string(node.value);
+    case Op::custom: return graph.customs[node.value].name;
+    case Op::fold_in: return kAlgorithms[node.value];
+    case Op::draw: {
+      const auto draw = random::Draw::unpack(node.value);
+      return fmt::format("{} {}", kAlgorithms[static_cast<int>(draw.algorithm)],
+                         kDistributions[static_cast<int>(draw.distribution)]);
+    }
+    default: return {};
+  }
+}
+
+}  // namespace
+
+std::size_t hash(const Node& node) {
+  std::size_t result = static_cast<std::size_t>(node.op) << 8 | static_cast<std::size_t>(node.dtype);
+  const auto mix = [&](std::size_t value) {
+    result = (result ^ value) * 0x9E3779B97F4A7C15;
+    result ^= result >> 29;
+  };
+  mix(node.value);
+  for (const NodeId operand : node.operands) mix(operand);
+  for (const sym::Expr& size : node.shape) mix(size.hash());
+  for (const int axis : node.axes) mix(axis);
+  for (const sym::Expr& size : node.sizes) mix(size.hash());
+  return result;
+}
+
+NodeId Graph::add(Node node, std::string label) {
+  nodes.push_back(std::move(node));
+  labels.push_back(std::move(label));
+  return size() - 1;
+}
+
+bool is_host_scalar(const Node& node, const std::vector<bool>& earlier) {
+  if (node.op == Op::constant || node.op == Op::scalar || node.op == Op::dim) return true;
+  return is(node.op, OpClass::elementwise) && node.shape.empty() &&
+         std::ranges::all_of(node.operands, [&](NodeId operand) { return earlier[operand]; });
+}
+
+std::vector<bool> host_scalars(const Graph& graph) {
+  std::vector<bool> result;
+  result.reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes) result.push_back(is_host_scalar(node, result));
+  return result;
+}
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  const auto out = std::back_inserter(text);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    fmt::format_to(out, "%{}: {}{} = {}", id, norn::to_string(node.dtype), graph.dims.to_string(node.shape),
+                   info(node.op).name);
+    if (const std::string what = attributes(graph, node); !what.empty()) text += " " + what;
+    if (!node.operands.empty()) fmt::format_to(out, " %{}", fmt::join(node.operands, ", %"));
+    if (!node.axes.empty()) fmt::format_to(out, " axes=[{}]", fmt::join(node.axes, ", "));
+    if (!node.sizes.empty()) text += " sizes=" + graph.dims.to_string(node.sizes);
+    if (node.place.kind) text += " on " + to_string(node.place);
+    if (!graph.labels[id].empty()) text += "  # " + graph.labels[id];
+    text += '\n';
+  }
+  for (const Check& check : graph.checks) fmt::format_to(out, "check %{}  # {}\n", check.condition, check.message);
+  for (const Output& output : graph.outputs) {
+    fmt::format_to(out, "{} {} = %{}\n", output.updates ? "update" : "output", output.name, output.node);
+  }
+  return text;
+}
+
+}  // namespace norn::graph

@@ -1,0 +1,97 @@
+// The graph IR: immutable nodes in definition order, which refer to each other by index.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/op.h"
+#include "graph/place.h"
+#include "support/dtype.h"
+#include "symbolic/index.h"
+#include "symbolic/solver.h"
+
+namespace norn {
+struct CustomOp;
+}
+
+namespace norn::graph {
+
+using NodeId = std::int32_t;
+using sym::Shape;
+
+/// Which fields an operation uses is told at its enumerator in op.h.
+struct Node {
+  Op op = Op::constant;
+  DType dtype = f32;
+  Shape shape;
+  std::vector<NodeId> operands;
+  Bits value = 0;
+  std::vector<int> axes;
+  std::vector<sym::Expr> sizes;
+  /// A constraint before planning, and a concrete place afterwards.
+  Place place;
+
+  bool operator==(const Node&) const = default;
+};
+
+std::size_t hash(const Node& node);
+
+struct Parameter {
+  std::string name;
+  /// Its `input` or `scalar` node, which no pass removes.
+  NodeId node = 0;
+};
+
+struct Output {
+  std::string name;
+  NodeId node = 0;
+  /// The parameter that an `update` writes to.
+  std::optional<int> updates;
+};
+
+/// A condition on scalars that a call must meet.
+struct Check {
+  /// A bool that the host can compute.
+  NodeId condition = 0;
+  /// Complete but for the offending value, such as "dropout: p must be in [0, 1]".
+  std::string message;
+  /// The host scalars to show after the message.
+  std::vector<NodeId> shown;
+};
+
+struct Custom {
+  std::string name;
+  std::shared_ptr<const CustomOp> op;
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  /// For each node, the user's name for it, or else the operation that made it, or nothing. For messages only.
+  std::vector<std::string> labels;
+  std::vector<Parameter> parameters;
+  std::vector<Output> outputs;
+  std::vector<Check> checks;
+  std::vector<Custom> customs;
+  sym::Solver dims;
+  /// How many positions of the generator the fusion takes, used or not.
+  std::uint64_t positions = 0;
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+  NodeId add(Node node, std::string label = {});
+};
+
+/// For each node, whether the host computes it before any kernel runs: it has rank 0, and comes from constants,
+/// scalars and dims through elementwise operations alone. Kernels get such values as arguments, on any device.
+std::vector<bool> host_scalars(const Graph& graph);
+/// The same for one node, given the answers for the nodes before it.
+bool is_host_scalar(const Node& node, const std::vector<bool>& earlier);
+
+/// Throws an internal error that names `stage` when a node breaks its operation's rule.
+void verify(const Graph& graph, std::string_view stage);
+
+/// A listing of the primitives, for people.
+std::string to_string(const Graph& graph);
+
+}  // namespace norn::graph

@@ -1,0 +1,80 @@
+// Gives sizes that are known to be equal one form.
+#include <algorithm>
+#include <unordered_map>
+
+#include "graph/passes/passes.h"
+#include "graph/passes/rewrite.h"
+
+namespace norn::passes {
+namespace {
+
+using graph::Op;
+using sym::Expr;
+
+/// Calls `visit(operand's size, node's size)` for each pair that the node's rule makes equal.
+void for_each_kept_size(const graph::Graph& graph, const graph::Node& node,
+                        const std::function<void(const Expr&, const Expr&)>& visit) {
+  if (node.op == Op::reshape || graph::is(node.op, graph::OpClass::custom)) return;
+  const bool reduces = graph::is(node.op, graph::OpClass::reduction);
+  for (std::size_t operand = 0; operand < node.operands.size(); ++operand) {
+    const graph::Shape& from = graph[node.operands[operand]].shape;
+    const bool stretches = operand == 0 && (node.op == Op::broadcast || node.op == Op::gather);
+    const bool changes_axis = reduces || node.op == Op::slice || node.op == Op::pad || node.op == Op::concat ||
+                              (node.op == Op::gather && operand == 0);
+    std::size_t target = node.op == Op::broadcast ? node.shape.size() - from.size() : 0;
+    for (int axis = 0; axis < from.size(); ++axis) {
+      const bool changed = changes_axis && std::ranges::find(node.axes, axis) != node.axes.end();
+      if (changed && reduces) continue;
+      const Expr &size = from[node.op == Op::permute ? node.axes[axis] : axis], &kept = node.shape[target++];
+      if (!changed && !(stretches && size == 1)) visit(size, kept);
+    }
+  }
+}
+
+/// Classes of equal sizes. The solver's canonical forms do nearly all the joining, but two sizes may be equal by a
+/// proof that gave them no common form.
+class EqualSizes {
+ public:
+  explicit EqualSizes(const sym::Solver& dims) : dims_(dims) {}
+
+  Expr simplest(const Expr& size) {
+    const auto [form, is_new] = forms_.try_emplace(size);
+    if (is_new) form->second = dims_.canonical(size);
+    for (auto found = simpler_.find(form->second); found != simpler_.end(); found = simpler_.find(form->second))
+      form->second = found->second;
+    return form->second;
+  }
+
+  void join(const Expr& a, const Expr& b) {
+    if (a == b) return;
+    const auto complexity = [](const Expr& e) { return std::tuple(!e.constant(), e.depth(), e.terms().size(), e); };
+    const Expr first = simplest(a), second = simplest(b);
+    if (first == second) return;
+    const bool first_is_simpler = complexity(first) < complexity(second);
+    simpler_.emplace(first_is_simpler ? second : first, first_is_simpler ? first : second);
+  }
+
+ private:
+  const sym::Solver& dims_;
+  std::unordered_map<Expr, Expr> forms_, simpler_;
+};
+
+}  // namespace
+
+graph::Graph canonicalize_sizes(const graph::Graph& graph) {
+  EqualSizes sizes(graph.dims);
+  for (const graph::Node& node : graph.nodes)
+    for_each_kept_size(graph, node, [&](const Expr& a, const Expr& b) { sizes.join(a, b); });
+  for (const graph::Output& output : graph.outputs) {
+    if (!output.updates) continue;
+    const graph::Shape& target = graph[graph.parameters[*output.updates].node].shape;
+    for (std::size_t axis = 0; axis < target.size(); ++axis) sizes.join(target[axis], graph[output.node].shape[axis]);
+  }
+  return rewrite(graph, [&](graph::NodeId, graph::Node node, graph::Graph& result) {
+    for (Expr& size : node.shape) size = sizes.simplest(size);
+    for (Expr& size : node.sizes) size = sizes.simplest(size);
+    return result.add(std::move(node));
+  });
+}
+
+}  // namespace norn::passes

@@ -1,0 +1,30 @@
+// Drops the nodes that no result depends on.
+#include <norn/custom.h>
+
+#include "graph/passes/passes.h"
+#include "graph/passes/rewrite.h"
+
+namespace norn::passes {
+
+graph::Graph remove_dead_code(const graph::Graph& graph) {
+  std::vector<bool> live(graph.nodes.size());
+  for (const graph::Parameter& parameter : graph.parameters) live[parameter.node] = true;
+  for (const graph::Output& output : graph.outputs) live[output.node] = true;
+  for (const graph::Check& check : graph.checks) {
+    live[check.condition] = true;
+    for (const graph::NodeId shown : check.shown) live[shown] = true;
+  }
+  for (graph::NodeId id = graph.size(); id-- > 0;) {
+    const graph::Node& node = graph[id];
+    if (node.op == graph::Op::custom && graph.customs[node.value].op->nondeterministic) live[id] = true;
+    if (!live[id]) continue;
+    for (const graph::NodeId operand : node.operands) live[operand] = true;
+  }
+  return rewrite(graph, [&](graph::NodeId id, graph::Node node, graph::Graph& result) {
+    // A callback writes all its results, so each one needs memory.
+    const bool written = node.op == graph::Op::result && node.operands[0] != kDropped;
+    return live[id] || written ? result.add(std::move(node)) : kDropped;
+  });
+}
+
+}  // namespace norn::passes

@@ -1,0 +1,186 @@
+// Expands the graph's elementwise operations into those that hardware has, with every edge case made explicit.
+#include "graph/evaluate.h"
+#include "lower/operations.h"
+#include "lower/traced.h"
+#include "numerics/math/convert.h"
+#include "numerics/math/elementary.h"
+#include "numerics/random/functions.h"
+
+namespace norn::lower {
+namespace {
+
+using graph::Op;
+using Word = Traced<std::uint32_t>;
+
+template <class Function>
+Value for_float(DType dtype, Function function) {
+  return dtype == f32 ? function(float{}).value : function(double{}).value;
+}
+
+// `dtype` has 32 or 64 bits.
+template <class Function>
+Value for_integer(DType dtype, Function function) {
+  if (is_signed(dtype)) return dtype == i32 ? function(std::int32_t{}).value : function(std::int64_t{}).value;
+  return dtype == u32 ? function(std::uint32_t{}).value : function(std::uint64_t{}).value;
+}
+
+DType at_least_32_bits(DType dtype) { return byte_width(dtype) >= 4 ? dtype : i32; }
+
+bool converts(const Target& target, DType half) { return half == f16 ? target.converts_f16 : target.converts_bf16; }
+
+// Nothing unless `x` is the result of `op`.
+Value operand_of(Value x, Op op, int number) {
+  const Instruction& source = x.instruction();
+  return source.code == Code::arithmetic && source.op == op ? Value{x.builder, source.operands[number]} : Value{};
+}
+
+Value from_half(Value x, DType half, const Target& target) {
+  if (half == f16 && target.converts_f16) return x.builder->pure({Code::widen, f32, x.lanes(), {x.id}, Bits(half)});
+  // A bf16 that was just rounded is still the upper half of a word.
+  if (const Value shifted = operand_of(x, Op::cast, 0); half == bf16 && shifted && shifted.dtype() == u32) {
+    if (const Value count = operand_of(shifted, Op::shift_right, 1); count && count.constant() == 16) {
+      return reinterpret(operand_of(shifted, Op::shift_right, 0) & 0xFFFF0000, f32);
+    }
+  }
+  const Word bits(convert(x, u32));
+  return (half == f16 ? math::f16_to_f32(bits) : math::bf16_to_f32(bits)).value;
+}
+
+Value to_half(Value x, DType half, const Target& target) {
+  const auto to_odd = [&](auto type) { return math::to_f32_odd(Traced<decltype(type)>(x)); };
+  if (x.dtype() == f64) x = to_odd(double{}).value;
+  if (x.dtype() != f32) x = byte_width(x.dtype()) < 4 ? convert(x, f32) : for_integer(x.dtype(), to_odd);
+  if (converts(target, half)) return x.builder->pure({Code::narrow, u16, x.lanes(), {x.id}, Bits(half)});
+  const Traced<float> wide(x);
+  return convert((half == f16 ? math::f32_to_f16(wide) : math::f32_to_bf16(wide)).value, u16);
+}
+
+Value to_integer(Value x, DType result) {
+  const Value wide = for_integer(at_least_32_bits(result), [&](auto to) {
+    using To = decltype(to);
+    return x.dtype() == f32 ? math::saturate<To>(Traced<float>(x)) : math::saturate<To>(Traced<double>(x));
+  });
+  if (byte_width(result) >= 4) return wide;
+  const std::int64_t highest = (std::int64_t{1} << (bit_width(result) - is_signed(result))) - 1;
+  return convert(lesser(greater(wide, wide.like(is_signed(result) ? -highest - 1 : 0)), wide.like(highest)), result);
+}
+
+Value cast(Value x, DType source, DType result, const Target& target) {
+  if (source == result) return x;
+  if (is_half(source)) x = from_half(x, source, target);
+  if (is_half(result)) return to_half(x, result, target);
+  return is_float(x.dtype()) && is_integer(result) ? to_integer(x, result) : convert(x, result);
+}
+
+Value bitcast(Value x, DType source, DType result) {
+  if (!is_float(source)) return reinterpret(x, storage_type(result));
+  const Value bits = reinterpret(x, unsigned_type(byte_width(source)));
+  const auto pattern = [&](double number) {
+    return x.builder->constant(bits.dtype(), graph::from_double(number, source));
+  };
+  const Value is_nan = (bits & ~pattern(-0.0)) > pattern(std::numeric_limits<double>::infinity());
+  return reinterpret(select(is_nan, pattern(std::numeric_limits<double>::quiet_NaN()), bits), storage_type(result));
+}
+
+Value float_extreme(Op op, Value a, Value b) {
+  const bool maximum = op == Op::maximum;
+  if (a.constant()) std::swap(a, b);
+  if (const auto bound = b.constant()) {
+    // A tie goes to the constant, which is wrong only for the zero that loses.
+    const double number = graph::to_double(*bound, b.dtype());
+    if (!std::isnan(number) && (number != 0 || std::signbit(number) != maximum)) {
+      return select(maximum ? a <= b : b <= a, b, a);
+    }
+  }
+  // The two orders differ only for zeros of both signs, and for NaN.
+  const DType word = unsigned_type(byte_width(a.dtype()));
+  const Value first = reinterpret(binary(op, a, b), word), second = reinterpret(binary(op, b, a), word);
+  if (!maximum) return reinterpret(first | second, a.dtype());
+  const Value differing_sign = (first ^ second) & a.builder->constant(word, graph::from_double(-0.0, a.dtype()));
+  return reinterpret((first | second) ^ differing_sign, a.dtype());
+}
+
+Value integer_division(Op op, Value a, Value b) {
+  const Value by_zero = b == 0;
+  if (!is_signed(a.dtype())) return select(by_zero, a.like(0), binary(op, a, select(by_zero, b.like(1), b)));
+  const Value by_minus_one = b == -1;
+  const Value result = binary(op, a, select(by_zero | by_minus_one, b.like(1), b));
+  return op == Op::rem ? result : select(by_zero, a.like(0), select(by_minus_one, -a, result));
+}
+
+Value shift(Op op, Value a, Value count) {
+  const int width = bit_width(a.dtype());
+  const Value in_range = reinterpret(count, unsigned_type(width / 8)) < width;
+  const Value shifted = binary(op, a, select(in_range, count, count.like(width - 1)));
+  return op == Op::shift_right && is_signed(a.dtype()) ? shifted : select(in_range, shifted, a.like(0));
+}
+
+Value integer_power(Value base, Value exponent) {
+  const DType wide = at_least_32_bits(base.dtype());
+  const auto power = [&](auto type) {
+    using T = Traced<decltype(type)>;
+    return math::integer_pow(T(convert(base, wide)), T(convert(exponent, wide)));
+  };
+  return convert(for_integer(wide, power), base.dtype());
+}
+
+// Nothing for an operation that is no function of csrc/numerics/math.
+template <class T>
+Traced<T> elementary(Op op, Traced<T> x, Traced<T> y) {
+  switch (op) {
+    case Op::exp: return math::exp(x);
+    case Op::exp2: return math::exp2(x);
+    case Op::expm1: return math::expm1(x);
+    case Op::log: return math::log(x);
+    case Op::log2: return math::log2(x);
+    case Op::log1p: return math::log1p(x);
+    case Op::sin: return math::sin(x);
+    case Op::cos: return math::cos(x);
+    case Op::tanh: return math::tanh(x);
+    case Op::sigmoid: return math::sigmoid(x);
+    case Op::erf: return math::erf(x);
+    case Op::erfc: return math::erfc(x);
+    case Op::erfinv: return math::erfinv(x);
+    case Op::gaussian_cdf: return math::gaussian_cdf(x);
+    case Op::stream_erf: return random::stream_erf(x);
+    case Op::stream_erfinv: return random::stream_erfinv(x);
+    case Op::atan2: return math::atan2(x, y);
+    case Op::pow: return math::pow(x, y);
+    case Op::rem: return math::fmod(x, y);
+    default: return {};
+  }
+}
+
+}  // namespace
+
+Value lower_short_nan_bf16(Value x) { return convert(math::f32_to_bf16(Traced<float>(x), true).value, u16); }
+
+Value lower_elementwise(Op op, DType source, DType result, std::vector<Value> operands, const Target& target) {
+  if (op == Op::cast) return cast(operands[0], source, result, target);
+  if (op == Op::bitcast) return bitcast(operands[0], source, result);
+  const int lanes = std::max(operands.front().lanes(), operands.back().lanes());
+  const Value a = broadcast(operands.front(), lanes), b = broadcast(operands.back(), lanes);
+
+  if (source == f32 || source == f64) {
+    if (op == Op::minimum || op == Op::maximum) {
+      return source == f32 && target.has_extreme ? extreme(op, a, b) : float_extreme(op, a, b);
+    }
+    const auto apply = [&](auto type) { return elementary(op, Traced<decltype(type)>(a), Traced<decltype(type)>(b)); };
+    if (const Value value = for_float(source, apply)) return value;
+  } else if (source == boolean && (op == Op::lt || op == Op::le)) {
+    return op == Op::lt ? ~a & b : ~a | b;
+  } else if (source == boolean && (op == Op::eq || op == Op::ne)) {
+    return op == Op::ne ? a ^ b : ~(a ^ b);
+  } else if (op == Op::div || op == Op::rem) {
+    return integer_division(op, a, b);
+  } else if (op == Op::shift_left || op == Op::shift_right) {
+    return shift(op, a, b);
+  } else if (op == Op::pow) {
+    return integer_power(a, b);
+  } else if (op == Op::abs) {
+    return is_signed(source) ? greater(a, -a) : a;
+  }
+  return a.builder->arithmetic(op, storage_type(result), std::move(operands));
+}
+
+}  // namespace norn::lower

@@ -1,0 +1,98 @@
+// A kernel variant: the code for one segment, and the facts about a call that it relies on.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "kernel/code.h"
+#include "plan/segmenter/plan.h"
+
+namespace norn::lower {
+
+using namespace kernel;
+
+/// What lowering needs to know about the hardware.
+struct Target {
+  bool cuda = false;
+  /// The width of a CPU's vector registers.
+  int vector_bytes = 16;
+  /// The size of its last cache level.
+  std::int64_t cache_bytes = 0;
+  bool converts_f16 = false;
+  bool converts_bf16 = false;
+  /// Whether it has Code::extreme.
+  bool has_extreme = false;
+};
+
+/// A tensor's layout, as a number: an axis whose stride is 1, or one of these.
+inline constexpr std::int64_t kRowMajor = -1;
+inline constexpr std::int64_t kLastAxisRepeats = -2;
+inline constexpr std::int64_t kAnyStrides = -3;
+
+/// The symbols through which kernels see a call. Symbol s is slot s of the call's frame; the dims come first.
+struct Slots {
+  struct Tensor {
+    sym::Symbol address = 0;
+    /// For the caller's tensors: the layout, then the largest distance from `address` in elements, then the strides.
+    /// Temporaries are row-major and aligned, and have none.
+    std::optional<sym::Symbol> layout;
+    std::string name;
+    sym::Symbol reach() const { return *layout + 1; }
+    sym::Symbol stride(int axis) const { return *layout + 2 + axis; }
+  };
+  std::map<graph::NodeId, Tensor> tensors;
+  /// The bits of the host scalars that are no constants.
+  std::map<graph::NodeId, sym::Symbol> scalars;
+  /// The generator. Where an address is not null, a kernel adds what it finds there.
+  sym::Symbol seed = 0, offset = 0, seed_address = 0, offset_address = 0;
+  /// The address of Variant::partial_bytes of memory.
+  sym::Symbol partials = 0;
+  int count = 0;
+};
+
+/// A variant serves the calls in which each guard's expression has the guard's value.
+struct Guard {
+  sym::Expr expression;
+  std::int64_t value = 0;
+  /// The property of the call that this stands for.
+  std::string subject;
+};
+
+/// A symbol that the host computes for each call, by more than an Expr can say.
+struct Derived {
+  enum class Kind : std::uint8_t {
+    log2_ceil,
+    power_of_two,
+    reciprocal,  // the m for which n / d is (mul_high(n, m) + n) >> log2_ceil(d), for n below 2^31
+  };
+  Kind kind = Kind::log2_ceil;
+  sym::Expr operand;
+  bool operator==(const Derived&) const = default;
+};
+std::int64_t compute(Derived::Kind kind, std::int64_t operand);
+
+struct Launch {
+  Function function;
+  /// CUDA blocks, or the CPU's work items.
+  sym::Expr items;
+  /// The threads of a CUDA block, or about how many instructions all the CPU's items take.
+  sym::Expr size;
+};
+
+struct Variant {
+  std::vector<Guard> guards;
+  /// Number i is the symbol Slots::count + i. Guards use none.
+  std::vector<Derived> derived;
+  std::vector<Launch> launches;
+  sym::Expr partial_bytes;
+};
+
+/// A segment, and the call that it is lowered for.
+struct Request {
+  const segmenter::Plan& plan;
+  const segmenter::Segment& segment;
+  const Slots& slots;
+  std::span<const std::int64_t> frame;
+};
+
+}  // namespace norn::lower

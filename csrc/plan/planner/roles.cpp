@@ -1,0 +1,201 @@
+// Reads a graph's constraints: what each node is to the planner, and the problem that they pose.
+#include "plan/planner/roles.h"
+
+#include <norn/custom.h>
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace norn::planner {
+namespace {
+
+using graph::NodeId;
+using graph::Op;
+using graph::OpClass;
+
+/// The most instructions for an element, along one path, that are repeated on each device instead of copied.
+constexpr int kMostRecomputed = 256;
+/// The most tensors that the keys behind a generated value may come from.
+constexpr std::size_t kMostKeySources = 8;
+/// A byte outweighs all the wishes for a generated value's home, which weigh 1 each.
+constexpr Cost kByte = Cost{1} << 24;
+
+class RoleFinder {
+ public:
+  RoleFinder(const graph::Graph& graph, Device fusion_device)
+      : graph_(graph), host_(graph::host_scalars(graph)), facts_(graph.nodes.size()), nominal_(graph.dims.nominal()) {
+    nodes_.resize(graph.nodes.size());
+    problem_.devices = {fusion_device};
+  }
+
+  Roles run() && {
+    for (NodeId id = 0; id < graph_.size(); ++id) classify(id);
+    // Only now are all pins known.
+    for (NodeId id = 0; id < graph_.size(); ++id) connect(id);
+    for (const graph::Output& output : graph_.outputs) {
+      const NodeId value = nodes_[output.node].root;
+      if (output.updates) {
+        read(value, nodes_[graph_.parameters[*output.updates].node].site);
+      } else {
+        give_site(value);
+      }
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (!facts_[id].has_reader) give_site(id);
+    }
+    list_devices();
+    return {std::move(nodes_), std::move(problem_)};
+  }
+
+ private:
+  struct Facts {
+    /// For a cloned node: the other values that a device needs to make it.
+    std::vector<NodeId> sources;
+    int cost = 0;
+    int net = -1;
+    bool has_reader = false;
+  };
+
+  int add_site(const graph::Place& pin) {
+    problem_.pins.push_back(pin);
+    return static_cast<int>(problem_.pins.size()) - 1;
+  }
+
+  bool is_made_anywhere(NodeId id) const { return host_[id] || nodes_[id].role == Role::generated; }
+
+  void classify(NodeId id) {
+    const graph::Node& node = graph_[id];
+    NodeRole& entry = nodes_[id];
+    entry.root = id;
+    if (host_[id]) {
+      entry.role = Role::host;
+    } else if (classify_as_generated(id)) {
+      entry.role = Role::generated;
+    } else if (node.op == Op::result) {
+      entry.site = nodes_[node.operands[0]].site;
+    } else if (node.op == Op::on_device && join_into(nodes_[node.operands[0]].root, node.place)) {
+      entry = {Role::alias, nodes_[node.operands[0]].root};
+    } else {
+      entry.role = is_placement_marker(node.op) ? Role::move : Role::placed;
+      entry.site = add_site(own_pin(graph_, node));
+    }
+  }
+
+  bool join_into(NodeId id, const graph::Place& place) {
+    graph::Place& pin = problem_.pins[nodes_[id].site];
+    const auto joined = graph::join(pin, place);
+    if (joined) pin = *joined;
+    return joined.has_value();
+  }
+
+  bool classify_as_generated(NodeId id) {
+    const graph::Node& node = graph_[id];
+    const OpClass op_class = graph::info(node.op).op_class;
+    const bool may_be = op_class == OpClass::leaf ? node.op != Op::input
+                                                  : op_class == OpClass::elementwise || op_class == OpClass::view ||
+                                                        op_class == OpClass::random || is_placement_marker(node.op);
+    if (!may_be) return false;
+    Facts facts;
+    graph::Place home = node.place;
+    for (const NodeId operand : node.operands) {
+      if (is_made_anywhere(operand)) {
+        facts.sources.insert(facts.sources.end(), facts_[operand].sources.begin(), facts_[operand].sources.end());
+        facts.cost = std::max(facts.cost, facts_[operand].cost);
+        home = graph::join(home, nodes_[operand].home).value_or(home);
+      } else if (node.op == Op::draw) {
+        facts.sources.push_back(nodes_[operand].root);
+      } else {
+        return false;
+      }
+    }
+    std::ranges::sort(facts.sources);
+    facts.sources.erase(std::unique(facts.sources.begin(), facts.sources.end()), facts.sources.end());
+    facts.cost = node.op == Op::draw ? 0 : facts.cost + (node.shape.empty() ? 0 : graph::info(node.op).cost);
+    if (facts.cost > kMostRecomputed || facts.sources.size() > kMostKeySources) return false;
+    facts_[id] = std::move(facts);
+    nodes_[id].home = home;
+    return true;
+  }
+
+  Cost weight(const graph::Node& node) const {
+    constexpr Cost kMostBytes = Cost{1} << 56;
+    Cost bytes = byte_width(node.dtype);
+    for (const sym::Expr& size : node.shape) {
+      bytes = std::clamp<Cost>(bytes * sym::evaluate(size, nominal_).value_or(INT64_MAX), 0, kMostBytes);
+    }
+    // Even an empty copy is worth avoiding.
+    return bytes * kByte + 1;
+  }
+
+  void connect(NodeId id) {
+    const graph::Node& node = graph_[id];
+    NodeRole& entry = nodes_[id];
+    if (entry.role == Role::host || entry.role == Role::alias) return;
+    for (const NodeId operand : node.operands) facts_[nodes_[operand].root].has_reader = true;
+    if (entry.role == Role::generated) return;
+
+    const bool never_shrinks = node.op == Op::reshape || node.op == Op::permute || node.op == Op::broadcast ||
+                               (node.op == Op::pad && host_[node.operands[1]]);
+    const NodeId first = node.operands.empty() ? id : nodes_[node.operands[0]].root;
+    if (never_shrinks && !problem_.pins[entry.site].kind && nodes_[first].role != Role::generated) {
+      entry = {Role::view, id};
+      facts_[id].sources = nodes_[first].role == Role::view ? facts_[first].sources : std::vector{first};
+      return;
+    }
+    if (node.op != Op::result) {
+      for (const NodeId operand : node.operands) read(nodes_[operand].root, entry.site);
+    }
+    facts_[id].net = static_cast<int>(problem_.nets.size());
+    if (node.op == Op::input) problem_.inputs.push_back(facts_[id].net);
+    problem_.nets.push_back({weight(node), {entry.site}});
+  }
+
+  void read(NodeId value, int site) {
+    facts_[value].has_reader = true;
+    if (facts_[value].net >= 0) problem_.nets[facts_[value].net].sites.push_back(site);
+    for (const NodeId source : facts_[value].sources) read(source, site);
+    if (const graph::Place& home = nodes_[value].home; home.kind) problem_.nets.push_back({1, {add_site(home), site}});
+  }
+
+  void give_site(NodeId id) {
+    if (!is_cloned(nodes_[id].role) || nodes_[id].site >= 0) return;
+    nodes_[id].site = add_site(nodes_[id].home);
+    read(id, nodes_[id].site);
+  }
+
+  /// A pin with an open ordinal adds a device only if it allows none of those that the others name.
+  void list_devices() {
+    if (problem_.devices[0] == Device::reference()) std::ranges::fill(problem_.pins, graph::Place());
+    for (const bool named : {true, false}) {
+      for (const graph::Place& pin : problem_.pins) {
+        if (pin.ordinal.has_value() != named) continue;
+        if (std::ranges::none_of(problem_.devices, [&](Device device) { return allows(pin, device); }))
+          problem_.devices.push_back(pin.device());
+      }
+    }
+  }
+
+  const graph::Graph& graph_;
+  std::vector<bool> host_;
+  std::vector<Facts> facts_;
+  std::vector<std::int64_t> nominal_;
+  std::vector<NodeRole> nodes_;
+  Problem problem_;
+};
+
+}  // namespace
+
+graph::Place own_pin(const graph::Graph& graph, const graph::Node& node) {
+  if (node.op != Op::custom) return node.place;
+  const auto& [name, op] = graph.customs[node.value];
+  if ((op->cpu && op->cuda) || node.place.kind == Device::Kind::reference) return node.place;
+  const auto pin = graph::join(node.place, {op->cpu ? Device::Kind::cpu : Device::Kind::cuda});
+  if (!pin || (!op->cpu && !op->cuda))
+    fail(Error::Kind::fusion, "{}: has no callback for {} device", name, graph::to_string(node.place));
+  return *pin;
+}
+
+Roles find_roles(const graph::Graph& graph, Device fusion_device) { return RoleFinder(graph, fusion_device).run(); }
+
+}  // namespace norn::planner

@@ -1,0 +1,16 @@
+// Views as maps from a result's index to an operand's.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace norn::segmenter {
+
+/// Where element `index` of an elementwise operation, marker or view finds its operand number `operand`. Under `pad`
+/// and `concat` the answer may be out of range; under `gather` the caller replaces the gathered axis.
+sym::Index operand_index(const graph::Graph& graph, const graph::Node& node, int operand, const sym::Index& index,
+                         const sym::Bounds& bounds);
+
+/// The shape that a node iterates over: a reduction's operand's, and else its own.
+const sym::Shape& loop_shape(const graph::Graph& graph, graph::NodeId node);
+
+}  // namespace norn::segmenter

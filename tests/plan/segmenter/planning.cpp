@@ -1,0 +1,126 @@
+// The pipeline up to the segmenter, and an account of each plan that is independent of the segmenter's own.
+#include "plan/segmenter/planning.h"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "frontend/ops/builder.h"
+#include "graph/passes/passes.h"
+#include "plan/planner/planner.h"
+
+namespace norn::segmenter {
+namespace {
+
+using graph::NodeId;
+using graph::Op;
+
+Registry make_registry() {
+  const auto op = [](int results, bool nondeterministic) {
+    return CustomOp{[=](std::span<const Value> operands) {
+                      return std::vector<CustomOp::Result>(results, {operands[0].dtype(), operands[0].shape()});
+                    },
+                    [](const CustomCall&) {}, [](const CustomCall&) {}, nondeterministic};
+  };
+  Registry registry;
+  registry.add("pure", op(1, false));
+  registry.add("pair", op(2, false));
+  registry.add("effect", op(1, true));
+  return registry;
+}
+
+struct Needs {
+  std::set<NodeId> reads;
+  std::set<std::uint64_t> draws;
+};
+
+Needs needs_of(const Plan& plan, const Segment& segment) {
+  Needs needs;
+  std::set<NodeId> seen;
+  for (const Member& member : segment.members) seen.insert(member.node);
+  std::vector<NodeId> pending(seen.begin(), seen.end());
+  while (!pending.empty()) {
+    const graph::Node& node = plan.graph[pending.back()];
+    pending.pop_back();
+    if (node.op == Op::generator_offset) needs.draws.insert(node.value);
+    for (NodeId operand : node.operands) {
+      if (!seen.insert(operand).second) continue;
+      if (plan.in_memory[operand]) {
+        needs.reads.insert(operand);
+      } else {
+        pending.push_back(operand);
+      }
+    }
+  }
+  return needs;
+}
+
+void check(const Plan& plan) {
+  const graph::Graph& graph = plan.graph;
+  graph::verify(graph, "segment");
+  std::vector<int> stored_by(graph.size(), -1), memberships(graph.size());
+  for (int s = 0; s < plan.segments.size(); ++s) {
+    const Segment& segment = plan.segments[s];
+    for (const Dependency& dependency : segment.after) {
+      ASSERT_LT(dependency.segment, s) << "an edge against the run order";
+      EXPECT_NE(dependency.reason, "");
+    }
+    const Needs needs = needs_of(plan, segment);
+    EXPECT_TRUE(std::ranges::equal(segment.reads, needs.reads));
+    EXPECT_TRUE(std::ranges::equal(segment.draws, needs.draws));
+    for (NodeId id : needs.reads) {
+      if (graph[id].op == Op::input) continue;
+      ASSERT_GE(stored_by[id], 0) << "a read of what no earlier segment stores";
+      EXPECT_TRUE(follows(plan, s, stored_by[id]));
+    }
+    for (const Member& member : segment.members) {
+      ++memberships[member.node];
+      if (member.stored) stored_by[member.node] = s;
+    }
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    EXPECT_EQ(memberships[id], plan.in_memory[id] && graph[id].op != Op::input);
+  }
+  for (const graph::Output& output : graph.outputs) {
+    ASSERT_GE(stored_by[output.node], 0) << output.name;
+    for (int s = 0; output.updates && s < plan.segments.size(); ++s) {
+      if (std::ranges::count(plan.segments[s].reads, graph.parameters[*output.updates].node) == 0) continue;
+      EXPECT_TRUE(follows(plan, stored_by[output.node], s)) << output.name << " may be read after its update";
+    }
+  }
+}
+
+}  // namespace
+
+Plan plan_of(const std::string& text, const Options& options) {
+  static const Registry registry = make_registry();
+  const graph::Graph graph = passes::optimize(ops::graph_of(parse(text, {.registry = &registry})));
+  Plan plan = segment(planner::plan(graph, options.device).graph, options);
+  check(plan);
+  return plan;
+}
+
+bool follows(const Plan& plan, int later, int earlier) {
+  std::vector<bool> awaited(plan.segments.size());
+  awaited[later] = true;
+  for (int s = later; s > earlier; --s) {
+    if (!awaited[s]) continue;
+    for (const Dependency& dependency : plan.segments[s].after) awaited[dependency.segment] = true;
+  }
+  return awaited[earlier];
+}
+
+std::string summary(const Plan& plan) {
+  std::string text = to_string(plan.graph);
+  for (const Segment& segment : plan.segments) {
+    text += fmt::format("{}, draws [{}]:", schedule_name(plan.graph, segment), fmt::join(segment.draws, " "));
+    for (const Member& member : segment.members) text += fmt::format(" {}{}", member.node, member.stored ? "!" : "");
+    for (const Dependency& edge : segment.after) text += fmt::format("; after {}: {}", edge.segment, edge.reason);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace norn::segmenter
