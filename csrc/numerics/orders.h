@@ -1,0 +1,19 @@
+// The one order in which sums and products of floats are formed, on every back end.
+//
+// The reduced elements are numbered in row-major order and cut into chunks of lanes * steps. In a chunk, lane l combines
+// elements l, l + lanes, l + 2 * lanes and so on. Then all the lanes' results, chunk after chunk, are combined pairwise
+// by neighbours, level after level, and an odd one out moves up unchanged. So any aligned run of 2^k chunks is a
+// subtree, and can go to any thread.
+#pragma once
+
+namespace norn::orders {
+
+/// When the operand's last axis is reduced: a warp's worth of 4-float vectors, or a CPU's vector registers.
+inline constexpr int kRowLanes = 128;
+inline constexpr int kRowSteps = 8;
+inline constexpr int kRowChunk = kRowLanes * kRowSteps;
+
+/// When it is not, vectors run along what is kept, and a chunk has one lane.
+inline constexpr int kColumnSteps = 16;
+
+}  // namespace norn::orders
