@@ -37,6 +37,26 @@ class Driver : public StandIn {
   CUevent event;
 };
 
+TEST_F(Driver, AResetKillsTheContextButNotThePoolsMemory) {
+  CUdeviceptr pooled = 0;
+  unsigned long long first_id = 0, second_id = 0;
+  EXPECT_OK(cuMemAllocAsync(&pooled, 4, nullptr));
+  EXPECT_OK(cuCtxGetId(context, &first_id));
+  EXPECT_OK(cuDevicePrimaryCtxReset(0));
+  EXPECT_TRUE(fails(cuCtxGetId(nullptr, &second_id), CUDA_ERROR_CONTEXT_IS_DESTROYED, "destroyed"));
+  EXPECT_EQ(counters().undefined_uses, 0);
+  EXPECT_TRUE(fails(cuCtxGetId(context, &second_id), CUDA_ERROR_INVALID_CONTEXT, "undefined"));
+
+  EXPECT_OK(cuDevicePrimaryCtxRetain(&context, 0));
+  EXPECT_OK(cuCtxGetId(context, &second_id));
+  EXPECT_NE(first_id, second_id);
+  EXPECT_TRUE(fails(cuEventDestroy(event), CUDA_ERROR_INVALID_HANDLE, "undefined"));
+  EXPECT_TRUE(fails(cuMemFree(word), CUDA_ERROR_INVALID_VALUE, "undefined"));
+  EXPECT_EQ(counters().undefined_uses, 3);
+  EXPECT_OK(cuMemFree(pooled));
+  EXPECT_OK(cuDevicePrimaryCtxRelease(0));
+}
+
 TEST_F(Driver, AMissingWaitGivesAStaleResult) {
   EXPECT_OK(launch(increment, word, 1, 1, first));
   EXPECT_EQ(counters().host_waits, 0);

@@ -16,29 +16,47 @@ void push(Id context) {
   thread.contexts[thread.depth++] = context;
 }
 
+// Unlike a dead context's handle, a dead context that is still current is an ordinary error.
+Context& current_even_if_faulted() {
+  require(current_id(), CUDA_ERROR_INVALID_CONTEXT, "the thread has no current context");
+  require(driver().contexts.contains(current_id()), CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context has been destroyed");
+  return driver().contexts[current_id()];
+}
+
 void open_context(Id id, int device) {
+  driver().dead.erase(id);
   driver().contexts[id] = {.id = id, .device = device, .legacy_stream = create_stream(id, true)};
 }
 
 void close_context(Id id) {
   Driver& state = driver();
+  if (!state.contexts.contains(id)) return;
   complete_context(id);
-  const auto belongs = [&](const auto& entry) { return entry.second.context == id; };
+  const auto belongs = [&](const auto& entry) {
+    if (entry.second.context == id) state.dead.insert(entry.first);
+    return entry.second.context == id;
+  };
   std::erase_if(state.streams, belongs);
   std::erase_if(state.events, belongs);
   std::erase_if(state.modules, belongs);
   std::erase_if(state.functions, belongs);
+  for (const auto& [address, allocation] : state.allocated) {
+    if (allocation->context != id) continue;
+    state.dead.insert(address);
+    if (allocation->kind == Allocation::kPlain) state.spare_addresses.push_back(address);
+  }
   for (AddressMap* memory : {&state.allocated, &state.resident}) {
     std::erase_if(*memory, [&](const auto& entry) { return entry.second->context == id; });
   }
   state.contexts.erase(id);
+  state.dead.insert(id);
 }
 
-// Those of an H100 SXM.
+// Those of an H100 SXM, but for the settings.
 int attribute_value(CUdevice_attribute attribute) {
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 9;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return 0;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return driver().architecture / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return driver().architecture % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 132;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return kWarpSize;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2048;
@@ -60,8 +78,8 @@ int attribute_value(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return 1980000;
     case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 2619000;
     case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return 5120;
-    case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
-    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 1;
+    case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING: return 1;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return driver().has_pools;
     default: throw Fault{CUDA_ERROR_INVALID_VALUE, "attribute " + std::to_string(attribute) + " is not modelled"};
   }
 }
@@ -79,9 +97,9 @@ void check_healthy(Id context) {
 }
 
 Context& current_context() {
-  require(current_id(), CUDA_ERROR_INVALID_CONTEXT, "the thread has no current context");
-  check_healthy(current_id());
-  return driver().contexts[current_id()];
+  Context& context = current_even_if_faulted();
+  check_healthy(context.id);
+  return context;
 }
 
 }  // namespace sim
@@ -96,7 +114,7 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  return enter(__func__, [&] { output(version) = CUDA_VERSION; });
+  return enter(__func__, [&] { output(version) = kRelease; });
 }
 
 // NVRTC asks any loaded driver for its private tables, without checking that this function exists.
@@ -144,7 +162,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
     auto& [id, references] = driver().primaries[device];
     if (id == 0) id = driver().next_id++;
     output(context) = reinterpret_cast<CUcontext>(id);
-    if (references++ == 0) open_context(id, device);
+    ++references;
+    if (!driver().contexts.contains(id)) open_context(id, device);
   });
 }
 
@@ -154,6 +173,22 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     auto& [id, references] = driver().primaries[device];
     require(references > 0, CUDA_ERROR_INVALID_CONTEXT, "the primary context is not retained");
     if (--references == 0) close_context(id);
+  });
+}
+
+// The context stays retained, and current wherever it was, but is dead until it is retained again.
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  return enter(__func__, [&] {
+    check_device(device);
+    close_context(driver().primaries[device].context);
+  });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  return enter(__func__, [&] {
+    check_device(device);
+    output(flags) = 0;
+    output(active) = driver().contexts.contains(driver().primaries[device].context);
   });
 }
 
@@ -206,14 +241,13 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) {
-  return enter(__func__, [&] { output(device) = find_context(reinterpret_cast<CUcontext>(current_id())).device; });
+  return enter(__func__, [&] { output(device) = current_even_if_faulted().device; });
 }
 
 // The legacy stream is made anew when a primary context is reopened under its old handle, and so is its id.
 CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
-  return enter(__func__, [&] {
-    output(id) = find_context(context ? context : reinterpret_cast<CUcontext>(current_id())).legacy_stream;
-  });
+  return enter(__func__,
+               [&] { output(id) = (context ? find_context(context) : current_even_if_faulted()).legacy_stream; });
 }
 
 CUresult cuCtxSynchronize() {

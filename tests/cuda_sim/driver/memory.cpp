@@ -23,7 +23,24 @@ bool is_stream_ordered(Allocation::Kind kind) {
   return kind == Allocation::kStreamOrdered || kind == Allocation::kGraph;
 }
 
+void require_pools() { require(driver().has_pools, CUDA_ERROR_NOT_SUPPORTED, "the device has no memory pools"); }
+
+void write_attribute(const Allocation& allocation, CUpointer_attribute attribute, void* value) {
+  const auto give = [&]<class Value>(Value answer) { output(static_cast<Value*>(value)) = answer; };
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return give(allocation.kind == Allocation::kPinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(allocation.device);
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return give(reinterpret_cast<CUcontext>(allocation.context));
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(CUdeviceptr{allocation.address});
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(size_t{allocation.size});
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID: return give(allocation.buffer_id);
+    default: throw Fault{CUDA_ERROR_NOT_SUPPORTED, "the attribute is not modelled"};
+  }
+}
+
 Allocation& freeable(u64 address, bool pinned) {
+  forbid_dead(address, "allocation", CUDA_ERROR_INVALID_VALUE);
   Allocation* allocation = driver().allocated.holder(address);
   const bool is_start = allocation && allocation->address == address;
   require(is_start && (pinned ? allocation->kind == Allocation::kPinned : allocation->kind < Allocation::kPinned),
@@ -50,6 +67,7 @@ u64 allocate_now(Allocation::Kind kind, u64 bytes) {
 }
 
 void allocate_in_order(CUdeviceptr& address, u64 bytes, int device, Stream& stream) {
+  require_pools();
   if (!stream.capture) forbid_during_capture();
   address = 0;
   if (bytes == 0) return;
@@ -69,6 +87,7 @@ void allocate_in_order(CUdeviceptr& address, u64 bytes, int device, Stream& stre
 }
 
 void check_device_range(u64 address, u64 bytes) {
+  forbid_dead(address, "allocation", CUDA_ERROR_INVALID_VALUE);
   driver().allocated.checked(address, bytes, CUDA_ERROR_INVALID_VALUE);
 }
 
@@ -171,12 +190,17 @@ std::shared_ptr<Allocation> allocate(Allocation::Kind kind, u64 bytes, int devic
   auto allocation = std::make_shared<Allocation>(kind, bytes);
   allocation->device = device;
   allocation->context = context;
-  if (kind == Allocation::kPinned) {
+  allocation->buffer_id = state.next_id++;
+  if (allocation->is_shared_with_host()) {
     allocation->address = address_of(allocation->data);
+  } else if (kind == Allocation::kPlain && bytes < kAllocationGap && !state.spare_addresses.empty()) {
+    allocation->address = state.spare_addresses.front();
+    state.spare_addresses.erase(state.spare_addresses.begin());
   } else {
     allocation->address = state.next_address + 256;  // aligned no better than the real driver promises
     state.next_address += (bytes / kAllocationGap + 2) * kAllocationGap;
   }
+  state.dead.erase(allocation->address);
   state.allocated[allocation->address] = allocation;
   if (!is_stream_ordered(kind)) state.resident[allocation->address] = allocation;
   return allocation;
@@ -200,6 +224,13 @@ CUresult cuMemAlloc(CUdeviceptr* pointer, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr address) {
   return enter(__func__, [&] { free_now(address, false); });
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr* pointer, size_t bytes, unsigned) {
+  return enter(__func__, [&] {
+    CUdeviceptr& result = output(pointer);
+    result = allocate_now(Allocation::kManaged, bytes);
+  });
 }
 
 CUresult cuMemAllocHost(void** pointer, size_t bytes) {
@@ -241,6 +272,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPoo
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   return enter(__func__, [&] {
+    require_pools();
     Stream& stream = working_stream(handle);
     if (address == 0) return;
     Allocation& allocation = freeable(address, false);
@@ -262,6 +294,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   return enter(__func__, [&] {
+    require_pools();
     forbid_during_capture();
     require(output(properties).allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
                 properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE,
@@ -277,7 +310,7 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool) {
   });
 }
 
-// The attributes tune reuse, and the stand-in never reuses an address.
+// The attributes tune reuse, and a pool of the stand-in never reuses an address.
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute, void* value) {
   return enter(__func__, [&] {
     find(driver().pools, pool, "pool", CUDA_ERROR_INVALID_VALUE);
@@ -287,16 +320,22 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute, void* val
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   return enter(__func__, [&] {
-    const Allocation& allocation = driver().allocated.checked(address, 1, CUDA_ERROR_INVALID_VALUE);
-    const auto give = [&]<class Value>(Value answer) { output(static_cast<Value*>(value)) = answer; };
-    switch (attribute) {
-      case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return give(allocation.kind == Allocation::kPinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
-      case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(allocation.device);
-      case CU_POINTER_ATTRIBUTE_CONTEXT: return give(reinterpret_cast<CUcontext>(allocation.context));
-      case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(CUdeviceptr{allocation.address});
-      case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(size_t{allocation.size});
-      default: throw Fault{CUDA_ERROR_NOT_SUPPORTED, "the attribute is not modelled"};
+    write_attribute(driver().allocated.checked(address, 1, CUDA_ERROR_INVALID_VALUE), attribute, value);
+  });
+}
+
+// Any address may be asked about. One that is in no allocation has zeros.
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values, CUdeviceptr address) {
+  return enter(__func__, [&] {
+    const Allocation* allocation = driver().allocated.holder(address);
+    for (unsigned i = 0; i < count; ++i) {
+      if (allocation) {
+        write_attribute(*allocation, attributes[i], values[i]);
+      } else {
+        const bool is_int =
+            attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE || attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+        std::memset(values[i], 0, is_int ? sizeof(int) : sizeof(u64));
+      }
     }
   });
 }

@@ -1,4 +1,5 @@
 // Loading modules and launching their kernels.
+#include <cstdlib>
 #include <cstring>
 
 #include "driver/state.h"
@@ -12,6 +13,10 @@ std::string_view ptx_text(const void* image) {
   require(!text.starts_with("\177ELF") && !text.starts_with("\x50\xed\x55\xba"), CUDA_ERROR_NO_BINARY_FOR_GPU,
           "the stand-in runs PTX, not machine code");
   require(text.find(".version") != text.npos, CUDA_ERROR_INVALID_IMAGE, "the image is neither PTX nor a cubin");
+  // The PTX stands for the cubin too, which any driver of the compiler's major release loads. CUDA 12 has PTX 8.
+  const int ptx_major = std::atoi(text.data() + text.find(".version") + std::strlen(".version"));
+  require(ptx_major + 4 <= kRelease / 1000, CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+          "the compiler is newer than the driver");
   return text;
 }
 

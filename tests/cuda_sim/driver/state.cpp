@@ -2,6 +2,7 @@
 #include "driver/state.h"
 
 #include <cfenv>
+#include <cstdlib>
 #include <mutex>
 
 namespace sim {
@@ -60,6 +61,17 @@ class DefaultFloatingPoint {
 };
 
 }  // namespace
+
+int setting(const char* name, int otherwise) {
+  const char* text = std::getenv(name);
+  return text && *text ? std::stoi(text) : otherwise;
+}
+
+void forbid_dead(u64 handle, const char* kind, CUresult result) {
+  if (!driver().dead.contains(handle)) return;
+  ++driver().statistics.counters.undefined_uses;
+  throw Fault{result, std::string("undefined behaviour: not a live ") + kind + ", since its context was destroyed"};
+}
 
 Driver& driver() {
   static auto* const state = new Driver;  // never destroyed: static destructors still call the driver

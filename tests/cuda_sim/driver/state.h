@@ -85,7 +85,12 @@ struct Executable {
   bool frees_on_launch = false;
 };
 
+// A number from the environment.
+int setting(const char* name, int otherwise);
+
 struct Driver {
+  const int architecture = setting("NORN_SIM_ARCHITECTURE", 90);
+  const bool has_pools = setting("NORN_SIM_MEMORY_POOLS", 1) != 0;
   bool initialised = false;
   Id next_id = 16;  // above CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
   u64 next_address = kDeviceWindow;
@@ -102,8 +107,10 @@ struct Driver {
   std::map<Id, Executable> executables;
   std::map<Id, int> pools;  // to its device
   std::map<Id, Work> pending;
-  AddressMap allocated;  // as the host's calls have left it
-  AddressMap resident;   // as the work done so far has left it
+  AddressMap allocated;              // as the host's calls have left it
+  AddressMap resident;               // as the work done so far has left it
+  std::set<u64> dead;                // the handles and addresses that went with a context
+  std::vector<u64> spare_addresses;  // of dead memory, which new memory gets again
   Statistics statistics;
   std::map<std::string, std::pair<int, CUresult>, std::less<>> planted_failures;
   Fault last_fault{CUDA_SUCCESS, ""};
@@ -122,12 +129,16 @@ ThreadState& this_thread();
 // Runs `body` under the driver's lock, in the default floating-point environment, unless a failure was planted.
 CUresult enter(std::string_view entry_point, const std::function<void()>& body);
 
+// Fails, and counts an undefined use, if the handle or the address went with a context.
+void forbid_dead(u64 handle, const char* kind, CUresult result);
+
 template <class Object>
 Object& find(std::map<Id, Object>& objects, const void* handle, const char* kind,
              CUresult result = CUDA_ERROR_INVALID_HANDLE) {
   const auto found = objects.find(reinterpret_cast<Id>(handle));
-  if (found == objects.end()) throw Fault{result, std::string("not a live ") + kind};
-  return found->second;
+  if (found != objects.end()) return found->second;
+  forbid_dead(reinterpret_cast<Id>(handle), kind, result);
+  throw Fault{result, std::string("not a live ") + kind};
 }
 
 template <class Value>
@@ -142,6 +153,9 @@ Id create(Handle* handle, std::map<Id, Object>& objects, Object object) {
   objects.emplace(driver().next_id, std::move(object));
   return driver().next_id++;
 }
+
+// release.cpp
+extern const int kRelease;  // as cuDriverGetVersion gives it
 
 // contexts.cpp
 void check_device(CUdevice device);

@@ -254,3 +254,11 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start_handle, CUevent e
     output(milliseconds) = static_cast<float>(*end.milliseconds - *start.milliseconds);
   });
 }
+
+// Since CUDA 12.8 the header's name is a macro for a second version. Drivers still have the first.
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+extern "C" [[gnu::visibility("default")]] CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return cuEventElapsedTime_v2(milliseconds, start, end);
+}
+#endif

@@ -1,4 +1,4 @@
-// Device and pinned memory, with a record of which bytes have been written.
+// Device, managed and pinned memory, with a record of which bytes have been written.
 #pragma once
 
 #include <sys/mman.h>
@@ -11,25 +11,27 @@
 namespace sim {
 
 struct Allocation {
-  enum Kind : uint8_t { kPlain, kStreamOrdered, kGraph, kPinned, kModuleVariable, kModuleConstant };
+  enum Kind : uint8_t { kPlain, kStreamOrdered, kGraph, kManaged, kPinned, kModuleVariable, kModuleConstant };
 
   Allocation(Kind its_kind, u64 bytes) : kind(its_kind), size(bytes) {
     void* pages = mmap(nullptr, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     require(pages != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY, "the host cannot map that much memory");
     data = static_cast<uint8_t*>(pages);
-    written = kind == kPinned ? nullptr : data + size;
+    written = is_shared_with_host() ? nullptr : data + size;
   }
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation() { munmap(data, 2 * size); }
 
+  // The host and every device can use it.
+  bool is_shared_with_host() const { return kind == kManaged || kind == kPinned; }
   bool holds(u64 start, u64 bytes) const { return bytes <= size && start - address <= size - bytes; }
   void forget_contents() { madvise(data, 2 * size, MADV_DONTNEED); }
 
   Kind kind;
-  u64 size, address = 0;
+  u64 size, address = 0, buffer_id = 0;
   uint8_t* data;
-  uint8_t* written;  // 1 for each byte that has a value; null for pinned memory, which the host writes unseen
+  uint8_t* written;  // 1 for each byte that has a value; null where the host writes unseen
   int device = 0;
   u64 context = 0;          // 0 for stream-ordered memory, which belongs to the device
   bool outstanding = true;  // false for a graph's allocation that no launch has made yet

@@ -146,7 +146,7 @@ class MemoryUnit {
 
   void find_allocation(u64 address, u32 bytes) {
     recent_ = &memory_.checked(address, bytes, CUDA_ERROR_ILLEGAL_ADDRESS);
-    if (recent_->kind == Allocation::kPinned) return;
+    if (recent_->is_shared_with_host()) return;
     require(recent_->device == launch_.device, CUDA_ERROR_ILLEGAL_ADDRESS, "the memory belongs to another device");
     require(recent_->context == 0 || recent_->context == launch_.context, CUDA_ERROR_ILLEGAL_ADDRESS,
             "the memory belongs to another context");
