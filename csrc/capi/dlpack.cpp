@@ -28,7 +28,8 @@ DLDevice to_dlpack(Device device) {
   return device.kind == Device::Kind::cuda ? DLDevice{kDLCUDA, device.ordinal} : DLDevice{kDLCPU, 0};
 }
 
-void read_tensor(const DLTensor* tensor, std::string_view role, std::string_view name, TensorView& view) {
+void read_tensor(const DLTensor* tensor, std::string_view role, const Signature::Entry& entry, TensorView& view) {
+  const std::string& name = entry.name;
   if (!tensor) fail(kArgument, "{} '{}' is a null DLTensor", role, name);
   const DLDataType given = tensor->dtype;
   const DLDataType* type = std::ranges::find_if(kTypes, [&](DLDataType known) {
@@ -46,8 +47,9 @@ void read_tensor(const DLTensor* tensor, std::string_view role, std::string_view
   switch (device_type) {
     case kDLCPU:
     case kDLCUDAHost: view.device = Device::cpu(); break;
-    case kDLCUDA:
-    case kDLCUDAManaged: view.device = Device::cuda(tensor->device.device_id); break;
+    case kDLCUDA: view.device = Device::cuda(tensor->device.device_id); break;
+    // Every GPU can use managed memory, and its device_id names none.
+    case kDLCUDAManaged: view.device = entry.device.kind == Device::Kind::cuda ? entry.device : Device::cuda(); break;
     default: fail(kArgument, "{} '{}' has DLPack device type {}; expected CPU or CUDA memory", role, name, device_type);
   }
 

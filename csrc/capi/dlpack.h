@@ -2,14 +2,14 @@
 #pragma once
 
 #include <dlpack/dlpack.h>
-#include <norn/tensor.h>
+#include <norn/program.h>
 
 namespace norn::capi {
 
 DLDataType to_dlpack(DType dtype);
 DLDevice to_dlpack(Device device);
 
-/// Makes `view` describe `tensor`. An error calls it by `role` and `name`.
-void read_tensor(const DLTensor* tensor, std::string_view role, std::string_view name, TensorView& view);
+/// Makes `view` describe `tensor`. It is given for `entry`, and an error calls it by `role` and that name.
+void read_tensor(const DLTensor* tensor, std::string_view role, const Signature::Entry& entry, TensorView& view);
 
 }  // namespace norn::capi

@@ -28,9 +28,9 @@ class Views {
 
     if (lists_.arguments.size() < argument_count) lists_.arguments.resize(argument_count, Argument(0));
     if (lists_.outputs.size() < output_count) lists_.outputs.resize(output_count);
-    for (size_t i = 0; i < argument_count; ++i) read(arguments[i], signature.parameters[i].name, lists_.arguments[i]);
+    for (size_t i = 0; i < argument_count; ++i) read(arguments[i], signature.parameters[i], lists_.arguments[i]);
     for (size_t i = 0; i < output_count; ++i)
-      read_tensor(outputs + i, "output", signature.outputs[i].name, lists_.outputs[i]);
+      read_tensor(outputs + i, "output", signature.outputs[i], lists_.outputs[i]);
     argument_count_ = argument_count;
     output_count_ = output_count;
   }
@@ -51,16 +51,16 @@ class Views {
     return lists;
   }
 
-  static void read(const norn_argument& given, std::string_view name, Argument& argument) {
+  static void read(const norn_argument& given, const Signature::Entry& entry, Argument& argument) {
     switch (given.kind) {
       case NORN_TENSOR: argument.kind = Argument::Kind::tensor; break;
       case NORN_INT: argument.kind = Argument::Kind::signed_integer; break;
       case NORN_UINT: argument.kind = Argument::Kind::unsigned_integer; break;
       case NORN_FLOAT: argument.kind = Argument::Kind::real; break;
-      default: fail(kArgument, "argument '{}' has the unknown kind {}", name, given.kind);
+      default: fail(kArgument, "argument '{}' has the unknown kind {}", entry.name, given.kind);
     }
     argument.bits = std::bit_cast<std::uint64_t>(given.value);
-    if (given.kind == NORN_TENSOR) read_tensor(given.value.tensor, "argument", name, argument.tensor);
+    if (given.kind == NORN_TENSOR) read_tensor(given.value.tensor, "argument", entry, argument.tensor);
   }
 
   Lists lists_;

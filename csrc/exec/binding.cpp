@@ -49,6 +49,7 @@ Bits number(const Argument& argument, const Signature::Entry& entry) {
   return bits;
 }
 
+// The host and the GPUs share one address space, and managed memory can be given for several of them at once.
 void check_overlap(const Frame& frame) {
   for (const Frame::Tensor& tensor : frame.tensors) {
     if (!tensor.written || tensor.footprint.begin == tensor.footprint.end) continue;
@@ -56,8 +57,7 @@ void check_overlap(const Frame& frame) {
       fail(kArgument, "{} is written, but its strides make it overlap itself", *tensor.name);
     }
     for (const Frame::Tensor& other : frame.tensors) {
-      if (&other != &tensor && tensor.footprint.meets(other.footprint) &&
-          same_memory(tensor.view->device, other.view->device) && overlap(*tensor.view, *other.view)) {
+      if (&other != &tensor && tensor.footprint.meets(other.footprint) && overlap(*tensor.view, *other.view)) {
         fail(kArgument, "{} is written, but overlaps {}; use `update` to write in place", *tensor.name, *other.name);
       }
     }

@@ -178,6 +178,7 @@ RandomState Call::take_positions() {
   const std::uint64_t positions = program_.plan.graph.positions;
   if (options_.capture) {
     Capture::State& capture = options_.capture->state();
+    capture.check_alive();
     const std::lock_guard lock(capture.mutex);
     capture.programs.push_back(program_.shared_from_this());
     const auto* words = static_cast<const std::uint64_t*>(capture.words.get());

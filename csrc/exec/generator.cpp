@@ -14,11 +14,18 @@ Capture::Capture(Generator& generator, Device device) {
   if (!exec::is_cuda(device))
     fail(Error::Kind::argument, "a Capture is for a CUDA device, but got {}", to_string(device));
   cuda::Driver& driver = cuda::driver();
-  state_.reset(new State{generator, device,
-                         driver.allocate_now(driver.queue(device, nullptr), 2 * sizeof(std::uint64_t), false)});
+  const cuda::Queue owner = driver.queue(device, nullptr);
+  state_.reset(new State{generator, device, owner, driver.allocate_now(owner, 2 * sizeof(std::uint64_t), false)});
+}
+
+void Capture::State::check_alive() const {
+  if (cuda::driver().is_alive(owner)) return;
+  fail(Error::Kind::device, "the Capture's context on {} has been reset or destroyed; make a new Capture",
+       to_string(device));
 }
 
 void Capture::before_replay(Stream stream) {
+  state_->check_alive();
   cuda::Driver& driver = cuda::driver();
   const cuda::Queue queue = driver.queue(state_->device, stream);
   if (driver.is_capturing(queue))

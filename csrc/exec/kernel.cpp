@@ -78,10 +78,10 @@ void Kernel::load(const cuda::Queue& queue, const cpu::Processor& processor, std
   Code code{queue.context_id};
   Cached entry;
   if (is_cuda(queue.device)) {
-    const int architecture = cuda::driver().architecture(queue.device);
+    const int architecture = cuda::driver().architecture(queue.device), version = cuda::driver().version();
     const std::string source = cuda::source(variant_.launches);
-    entry =
-        cached(cuda::cache_key(source, architecture), [&] { return cuda::compile(source, architecture).serialize(); });
+    entry = cached(cuda::cache_key(source, architecture, version),
+                   [&] { return cuda::compile(source, architecture, version).serialize(); });
     code.cuda = cuda::driver().load(queue, cuda::Image::deserialize(*entry.bytes), count);
   } else {
     entry = cached(cpu::cache_key(variant_.launches, processor),

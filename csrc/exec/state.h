@@ -59,8 +59,12 @@ struct Program::State : exec::Planned, std::enable_shared_from_this<Program::Sta
 };
 
 struct Capture::State {
+  /// Throws if `words` went with its context.
+  void check_alive() const;
+
   Generator& generator;
   Device device;
+  cuda::Queue owner;
   /// The seed and the base offset.
   cuda::Memory words;
   std::atomic<std::uint64_t> positions = 0;

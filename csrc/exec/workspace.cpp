@@ -73,7 +73,8 @@ StagingPool::Block StagingPool::take(std::int64_t bytes, const cuda::Queue& queu
   }
   for (const cuda::Event& copy : block.copies) cuda::driver().wait_on_host(copy);
   block.copies.clear();
-  return block.bytes >= bytes ? block : Block{cuda::driver().allocate_now(queue, bytes, true), bytes};
+  const bool serves = block.bytes >= bytes && (!block.memory || cuda::driver().is_alive(block.owner));
+  return serves ? block : Block{cuda::driver().allocate_now(queue, bytes, true), bytes, queue};
 }
 
 void StagingPool::give_back(Block block) {

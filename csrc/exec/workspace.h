@@ -43,6 +43,8 @@ class StagingPool {
   struct Block {
     cuda::Memory memory;
     std::int64_t bytes = 0;
+    /// The memory goes with this queue's context.
+    cuda::Queue owner;
     /// The end of the copies that use it.
     std::vector<cuda::Event> copies;
   };

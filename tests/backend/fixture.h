@@ -91,17 +91,18 @@ class Cuda : public testing::Test {
   }
 };
 
+/// The stand-in's.
+inline NornSimCounters counters() {
+  NornSimCounters read{};
+  NORN_DRIVER(norn_sim_read_counters)(&read);
+  return read;
+}
+
 /// Needs the stand-in's counters or planted failures.
 class StandIn : public testing::Test {
  protected:
   void SetUp() override {
     if (!driver().is_stand_in) GTEST_SKIP() << "needs the stand-in driver: " << driver().description;
-  }
-
-  static NornSimCounters counters() {
-    NornSimCounters read{};
-    NORN_DRIVER(norn_sim_read_counters)(&read);
-    return read;
   }
 };
 

@@ -1,88 +1,12 @@
 // The caller's streams, contexts and graphs, and a driver that fails.
-#include <cuda.h>
+#include <thread>
 
-#include "backend/fixture.h"
+#include "backend/cuda/host.h"
 
 namespace norn::test {
 namespace {
 
 using enum Error::Kind;
-
-#define CU(name, ...) EXPECT_EQ(NORN_DRIVER(name)(__VA_ARGS__), CUDA_SUCCESS)
-
-/// A non-blocking stream of the first GPU's primary context, or of a new one. No context stays current.
-class OwnStream {
- public:
-  explicit OwnStream(bool new_context = false) : owns_context_(new_context) {
-    if (!new_context) {
-      CU(cuDevicePrimaryCtxRetain, &context, 0);
-      CU(cuCtxPushCurrent, context);
-    } else {
-#if CUDA_VERSION >= 13000
-      CU(cuCtxCreate, &context, nullptr, 0, 0);
-#else
-      CU(cuCtxCreate, &context, 0, 0);
-#endif
-    }
-    CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-    CU(cuCtxPopCurrent, &context);
-  }
-  OwnStream(const OwnStream&) = delete;
-  ~OwnStream() {
-    inside([&] {
-      CU(cuStreamSynchronize, stream);
-      CU(cuStreamDestroy, stream);
-    });
-    if (owns_context_) {
-      CU(cuCtxDestroy, context);
-    }
-  }
-
-  void inside(const std::function<void()>& body) {
-    CU(cuCtxPushCurrent, context);
-    body();
-    CU(cuCtxPopCurrent, &context);
-  }
-
-  CUcontext context = nullptr;
-  CUstream stream = nullptr;
-
- private:
-  bool owns_context_;
-};
-
-/// What `body` queues on a stream, ready to launch.
-class Graph {
- public:
-  Graph(OwnStream& own, const std::function<void()>& body) : own_(own) {
-    own.inside([&] {
-      CUgraph graph = nullptr;
-      CU(cuStreamBeginCapture, own.stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-      EXPECT_NO_THROW(body());
-      CU(cuStreamEndCapture, own.stream, &graph);
-      CU(cuGraphInstantiateWithFlags, &ready_, graph, 0);
-      CU(cuGraphDestroy, graph);
-    });
-  }
-  Graph(const Graph&) = delete;
-  ~Graph() {
-    own_.inside([&] { CU(cuGraphExecDestroy, ready_); });
-  }
-  void launch() {
-    own_.inside([&] { CU(cuGraphLaunch, ready_, own_.stream); });
-  }
-
- private:
-  OwnStream& own_;
-  CUgraphExec ready_ = nullptr;
-};
-
-const std::string kTwoDraws = "y = segment_boundary(uniform([1000])) + normal([1000])\noutput y";
-
-Array interpreted(std::uint64_t seed, std::uint64_t offset) {
-  Generator generator(seed, offset);
-  return execute(build(kTwoDraws, Device::reference()), {}, {.generator = &generator})[0];
-}
 
 TEST_F(Cuda, WorkGoesOnTheCallersStreamInItsContext) {
   for (const bool new_context : {false, true}) {
@@ -162,6 +86,29 @@ TEST_F(Cuda, ACapturedRunReadsTheHostsOwnGenerator) {
   graph.launch();
   EXPECT_SAME(interpreted(7, 48), Array::copy_of(y, own.stream));
   EXPECT_EQ(generator.offset(), 0);
+}
+
+TEST_F(Cuda, RunsLeaveAnotherThreadsCaptureIntact) {
+  OwnStream captured, beside;
+  const Tensor y(f32, {1000}, Device::cuda(), captured.stream);
+  const Program draws = build(kTwoDraws, Device::cuda()), round_trip = build(kRoundTrip, Device::cuda());
+  const Array threes(i32, {100}, {3});
+  const auto work = [&] {
+    Generator generator(kSeed);
+    std::vector<Timing> timings;
+    const Tensor drawn = draws.run({}, {.generator = &generator, .stream = beside.stream, .timings = &timings})[0];
+    EXPECT_SAME(interpreted(kSeed, 0), Array::copy_of(drawn, beside.stream));
+    EXPECT_SAME(threes, Array::copy_of(Tensor::copy_of(threes.view(), Device::cuda(), beside.stream), beside.stream));
+    for (int round = 0; round < 2; ++round) expect_round_trip(round_trip, beside.stream);
+    synchronize(Device::cuda(), beside.stream);
+  };
+  const RandomState state{.seed = 7};
+  Graph graph(captured, [&] {
+    draws.run_into({}, {y}, {.stream = captured.stream, .random_state = &state});
+    std::thread([&] { EXPECT_NO_THROW(work()); }).join();
+  });
+  graph.launch();
+  EXPECT_SAME(interpreted(7, 0), Array::copy_of(y, captured.stream));
 }
 
 TEST_F(StandIn, NothingWaitsUnlessAsked) {

@@ -11,8 +11,8 @@ namespace {
 
 }  // namespace
 
-Image compile(const std::string&, int) { refuse(); }
-std::string cache_key(const std::string&, int) { refuse(); }
+Image compile(const std::string&, int, int) { refuse(); }
+std::string cache_key(const std::string&, int, int) { refuse(); }
 Driver& driver() { refuse(); }
 
 }  // namespace norn::cuda

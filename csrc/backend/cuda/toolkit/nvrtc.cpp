@@ -1,8 +1,12 @@
-// Compiles CUDA C++ with NVRTC.
+// Chooses an NVRTC that suits the GPU and its driver, and compiles CUDA C++ with it.
 #include <fmt/format.h>
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <vector>
 
 #include "backend/cuda/toolkit.h"
 #include "backend/cuda/toolkit/library.h"
@@ -13,12 +17,19 @@ namespace {
 // The version that Norn was built with comes first.
 std::vector<std::string> library_names() {
   const std::string own = fmt::format("libnvrtc.so.{}", NORN_CUDA_MAJOR);
-  return {own, fmt::format("{}/{}", NORN_CUDA_LIBRARY_DIR, own), "/usr/local/cuda/lib64/libnvrtc.so", "libnvrtc.so.13",
-          "libnvrtc.so.12"};
+  std::vector<std::string> names{own, fmt::format("{}/{}", NORN_CUDA_LIBRARY_DIR, own),
+                                 "/usr/local/cuda/lib64/libnvrtc.so"};
+  for (const int major : {13, 12}) {
+    names.push_back(fmt::format("libnvrtc.so.{}", major));
+    names.push_back(fmt::format("/usr/local/cuda-{0}/lib64/libnvrtc.so.{0}", major));
+  }
+  return names;
 }
 
+#define NORN_ENTRY(name) decltype(&::name) name = library.find<decltype(&::name)>(#name)
+
 struct Nvrtc {
-  Library library{"NVRTC library", library_names()};
+  Library library;
   NORN_ENTRY(nvrtcVersion);
   NORN_ENTRY(nvrtcGetErrorString);
   NORN_ENTRY(nvrtcGetNumSupportedArchs);
@@ -35,7 +46,7 @@ struct Nvrtc {
   std::pair<int, int> version;
   std::vector<int> architectures;
 
-  Nvrtc() {
+  explicit Nvrtc(const std::string& name) : library("NVRTC library", name) {
     int count = 0;
     check(nvrtcVersion(&version.first, &version.second));
     check(nvrtcGetNumSupportedArchs(&count));
@@ -47,12 +58,33 @@ struct Nvrtc {
     if (result != NVRTC_SUCCESS) fail(Error::Kind::device, "NVRTC failed: {}", nvrtcGetErrorString(result));
   }
 
+  // NVRTC opens this library by its bare name, and so finds it only on the loader's path, or already loaded.
+  void load_builtins() const {
+    Dl_info self{};
+    if (dladdr(reinterpret_cast<void*>(nvrtcVersion), &self) == 0) return;
+    std::error_code ignored;
+    const std::filesystem::path folder = std::filesystem::canonical(self.dli_fname, ignored).parent_path();
+    const std::string name = fmt::format("libnvrtc-builtins.so.{}.{}", version.first, version.second);
+    // If it is not there, NVRTC looks for it, and says so when that fails too.
+    dlopen((folder / name).c_str(), RTLD_NOW | RTLD_LOCAL);
+  }
+
+  // Why this compiler's code would not run there, or nothing.
+  std::string objection(int architecture, int driver_version) const {
+    const auto [major, minor] = version;
+    if (architecture < architectures.front()) {
+      return fmt::format("NVRTC {}.{} cannot compile for sm_{}; its oldest architecture is sm_{}", major, minor,
+                         architecture, architectures.front());
+    }
+    // Any driver of the same major release loads a cubin. PTX takes one that is as new as the compiler.
+    const int least_minor = std::ranges::binary_search(architectures, architecture) ? 0 : minor;
+    if (driver_version == kAnyDriver || driver_version >= 1000 * major + 10 * least_minor) return "";
+    return fmt::format("NVRTC {}.{} needs a driver for CUDA {}.{}, but this one is for CUDA {}.{}", major, minor, major,
+                       least_minor, driver_version / 1000, driver_version % 1000 / 10);
+  }
+
   std::vector<std::string> options(int architecture) const {
     const auto newer = std::ranges::upper_bound(architectures, architecture);
-    if (newer == architectures.begin()) {
-      fail(Error::Kind::device, "NVRTC {}.{} cannot compile for sm_{}; its oldest architecture is sm_{}", version.first,
-           version.second, architecture, architectures.front());
-    }
     std::vector<std::string> list{
         fmt::format("--gpu-architecture={}_{}", newer[-1] == architecture ? "sm" : "compute", newer[-1]),
         "--std=c++17",
@@ -68,15 +100,43 @@ struct Nvrtc {
   }
 };
 
-const Nvrtc& nvrtc() {
-  static const Nvrtc instance;
-  return instance;
+// The first one that loads and suits.
+Nvrtc choose(int architecture, int driver_version) {
+  std::string first_failure;
+  std::vector<std::string> objections;
+  for (const std::string& name : library_names()) {
+    try {
+      Nvrtc candidate(name);
+      const std::string objection = candidate.objection(architecture, driver_version);
+      if (objection.empty()) {
+        candidate.load_builtins();
+        return candidate;
+      }
+      if (std::ranges::count(objections, objection) == 0) objections.push_back(objection);
+    } catch (const Error& error) {
+      if (first_failure.empty()) first_failure = error.what();
+    }
+  }
+  if (objections.empty()) fail(Error::Kind::device, "{}", first_failure);
+  fail(Error::Kind::device, "{}. Install an NVRTC that suits, and put its folder in LD_LIBRARY_PATH",
+       fmt::join(objections, ". "));
+}
+
+// A choice stands, so that an image comes from the compiler that its cache key names.
+const Nvrtc& nvrtc(int architecture, int driver_version) {
+  static std::mutex mutex;
+  // Never destroyed, since a static destructor may run a program.
+  static auto* const chosen = new std::map<std::pair<int, int>, Nvrtc>;
+  const std::lock_guard lock(mutex);
+  const std::pair wanted(architecture, driver_version);
+  if (!chosen->contains(wanted)) chosen->emplace(wanted, choose(architecture, driver_version));
+  return chosen->at(wanted);
 }
 
 }  // namespace
 
-Image compile(const std::string& source, int architecture) {
-  const Nvrtc& api = nvrtc();
+Image compile(const std::string& source, int architecture, int driver_version) {
+  const Nvrtc& api = nvrtc(architecture, driver_version);
   const std::vector<std::string> options = api.options(architecture);
   std::vector<const char*> pointers(options.size());
   std::ranges::transform(options, pointers.begin(), &std::string::c_str);
@@ -99,8 +159,8 @@ Image compile(const std::string& source, int architecture) {
   return {read(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN), read(api.nvrtcGetPTXSize, api.nvrtcGetPTX).c_str()};
 }
 
-std::string cache_key(const std::string& source, int architecture) {
-  const Nvrtc& api = nvrtc();
+std::string cache_key(const std::string& source, int architecture, int driver_version) {
+  const Nvrtc& api = nvrtc(architecture, driver_version);
   return fmt::format("cuda NVRTC {}.{} {}\n{}", api.version.first, api.version.second,
                      fmt::join(api.options(architecture), " "), source);
 }
