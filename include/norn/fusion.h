@@ -12,9 +12,16 @@
 namespace norn {
 
 class Registry;
+struct Axes;
 namespace ops {
 class Builder;
 struct Access;
+
+/// What C++ would silently turn into an axis or a count, and into a flag. Not part of the API.
+template <class T>
+concept NotAnInteger = std::floating_point<T> || std::same_as<T, bool>;
+template <class T>
+concept NotAFlag = std::floating_point<T> || std::is_pointer_v<T>;
 }  // namespace ops
 
 /// A size: an integer, or an exact expression of a fusion's dims.
@@ -96,6 +103,39 @@ class NORN_API Value {
   std::uint64_t bits_ = 0;
   std::weak_ptr<ops::Builder> fusion_;
   Dim dim_;
+
+  // Calls such as `softmax(x, 0.7)` and `gelu(x, "none")` do not compile. These are friends, which only a call can
+  // find, because an overload in the namespace would stop `&softmax` from naming one function.
+  friend void transpose(const Value&, ops::NotAnInteger auto axis, int) = delete;
+  friend void transpose(const Value&, int, ops::NotAnInteger auto axis) = delete;
+  friend void squeeze(const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void unsqueeze(const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void slice(const Value&, ops::NotAnInteger auto axis, const Dim&, const Dim&, std::int64_t = 1) = delete;
+  friend void slice(const Value&, int, const Dim&, const Dim&, ops::NotAnInteger auto step) = delete;
+  friend void flip(const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void pad(const Value&, ops::NotAnInteger auto axis, const auto&...) = delete;
+  friend void concat(const std::vector<Value>&, ops::NotAnInteger auto axis) = delete;
+  friend void take(const Value&, const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void take_along_axis(const Value&, const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void argmax(const Value&, ops::NotAnInteger auto axis, bool = false) = delete;
+  friend void argmin(const Value&, ops::NotAnInteger auto axis, bool = false) = delete;
+  friend void softmax(const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void log_softmax(const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void softmax_backward(const Value&, const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void log_softmax_backward(const Value&, const Value&, ops::NotAnInteger auto axis) = delete;
+  friend void sum(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void prod(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void max(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void min(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void any(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void all(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void mean(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void logsumexp(const Value&, const Axes&, ops::NotAFlag auto keepdims) = delete;
+  friend void var(const Value&, const Axes&, ops::NotAFlag auto keepdims, const auto&...) = delete;
+  friend void argmax(const Value&, std::optional<int>, ops::NotAFlag auto keepdims) = delete;
+  friend void argmin(const Value&, std::optional<int>, ops::NotAFlag auto keepdims) = delete;
+  friend void gelu(const Value&, ops::NotAFlag auto approximate) = delete;
+  friend void gelu_backward(const Value&, const Value&, ops::NotAFlag auto approximate) = delete;
 };
 
 /// A random key of one fusion, or a batch of them. It has no arithmetic. `Key()` stands for the generator.
@@ -108,6 +148,8 @@ class Key {
   std::int32_t index_ = -1;
   std::int32_t id_ = -1;
   std::weak_ptr<ops::Builder> fusion_;
+
+  friend void split(const Key&, ops::NotAnInteger auto count) = delete;
 };
 
 /// A graph of operations. One thread at a time may build it, and a call that throws leaves it as it was.

@@ -197,6 +197,7 @@ NORN_API Value take_along_axis(const Value& x, const Value& indices, int axis);
 struct Axes {
   Axes() = default;
   Axes(int axis) : list(std::vector<int>{axis}) {}
+  Axes(ops::NotAnInteger auto axis) = delete;
   Axes(std::initializer_list<int> axes) : list(axes) {}
   Axes(std::vector<int> axes) : list(std::move(axes)) {}
   std::optional<std::vector<int>> list;
@@ -224,6 +225,18 @@ NORN_API Value var(const Value& x, const Axes& axes = {}, bool keepdims = false,
 NORN_API Value argmax(const Value& x, std::optional<int> axis = {}, bool keepdims = false);
 /// The index of the first smallest element; with no axis, its row-major position.
 NORN_API Value argmin(const Value& x, std::optional<int> axis = {}, bool keepdims = false);
+
+namespace ops {
+/// A second operand, where `max` and `min` take axes. Not part of the API.
+template <class T>
+concept Operand = std::floating_point<T> || std::same_as<T, Value> || std::same_as<T, Dim>;
+/// These names are for the compiler's error to show.
+struct UseMaximumForTheLargerOfTwo;
+struct UseMinimumForTheSmallerOfTwo;
+}  // namespace ops
+
+ops::UseMaximumForTheLargerOfTwo max(const Value& a, const ops::Operand auto& b) = delete;   // Use maximum(a, b).
+ops::UseMinimumForTheSmallerOfTwo min(const Value& a, const ops::Operand auto& b) = delete;  // Use minimum(a, b).
 
 // Layers. Halves are computed in f32 and rounded once.
 

@@ -440,6 +440,16 @@ class Parser {
         return result;
       });
     }
+    if ((callee.is("min") || callee.is("max")) && arguments.size() > 1 && !arguments[1].named) {
+      const Arg& second = arguments[1].value;
+      const bool is_axis = second.dim() && second.dim()->constant();
+      if (second.as<Value>() && !is_axis) {
+        lexer_.fail_at(arguments[1].token,
+                       fmt::format("{0} reduces, so its second argument must be axes, but is {1}; for the {2} of two "
+                                   "values, use {0}imum(a, b)",
+                                   callee.text, second.description(), callee.is("min") ? "smaller" : "larger"));
+      }
+    }
     const std::vector<Arg> bound = bind(callee, *operation, arguments);
     if (!operation->parameters.empty() && operation->parameters.back().name == "origin") {
       builder_.location =
