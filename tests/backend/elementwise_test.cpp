@@ -136,5 +136,37 @@ TEST_P(BackEnd, RoundsAfterEachOperation) {
   EXPECT_SAME(Array(bf16, {2}, {0, 4}), run(halves, {Array(bf16, {2}, {1, 3})})[0]);
 }
 
+TEST_P(BackEnd, SignedIntegersCompareWithU64ByValue) {
+  const std::vector<std::int64_t> signed_values{INT64_MIN, -1, 0, 1, INT64_MAX};
+  const std::vector<std::uint64_t> unsigned_values{0, 1, INT64_MAX, std::uint64_t{1} << 63, UINT64_MAX};
+  const auto six = [](const char* a, const char* b) {
+    return fmt::format(
+        "({0} == {1}) + 2 * ({0} != {1}) + 4 * ({0} < {1}) + 8 * ({0} <= {1}) + 16 * ({0} > {1}) + 32 * ({0} >= {1})",
+        a, b);
+  };
+  const auto expected = [](auto a, auto b) {
+    return std::cmp_equal(a, b) ? 1 + 8 + 32 : std::cmp_less(a, b) ? 2 + 4 + 8 : 2 + 16 + 32;
+  };
+  const auto expect_by_value = [&](const std::string& declarations, const auto& operands_of) {
+    const Program tested = program(fmt::format("{}\nforward = {}\nbackward = {}\noutput forward, backward",
+                                               declarations, six("s", "u"), six("u", "s")));
+    for (const std::int64_t s : signed_values) {
+      for (const std::uint64_t u : unsigned_values) {
+        const Results results = run(tested, operands_of(s, u));
+        EXPECT_EQ(results[0][0], expected(s, u)) << s << " and " << u << " in\n" << declarations;
+        EXPECT_EQ(results[1][0], expected(u, s)) << u << " and " << s << " in\n" << declarations;
+      }
+    }
+  };
+  const auto tensor = [](DType dtype, auto value) {
+    return Array::of_bits(dtype, {static_cast<std::uint64_t>(value)});
+  };
+  expect_by_value("input s: i64[1]\ninput u: u64[1]",
+                  [&](auto s, auto u) { return Call{{tensor(i64, s), tensor(u64, u)}}; });
+  expect_by_value("scalar s: i64\ninput u: u64[1]", [&](auto s, auto u) { return Call{{s, tensor(u64, u)}}; });
+  expect_by_value("input s: i64[1]\nscalar u: u64", [&](auto s, auto u) { return Call{{tensor(i64, s), u}}; });
+  expect_by_value("scalar s: i64\nscalar u: u64", [&](auto s, auto u) { return Call{{s, u}}; });
+}
+
 }  // namespace
 }  // namespace norn::test

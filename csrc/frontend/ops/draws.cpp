@@ -285,12 +285,10 @@ Value randint(Fusion& fusion, const Dims& shape, const Value& low, const Value& 
         const Value start = source.parameter(low, "low", u64), span = source.parameter(high, "high", u64) - start;
         const std::uint64_t most = ~std::uint64_t{0} >> (64 - bit_width(dtype) + is_signed(dtype));
         const std::string within = " must be within the range of " + to_string(dtype);
-        // As scalars, integers of any two types compare by value.
-        const auto scalar = [&](const Value& v) { return has_node(v) ? Access::with_kind(v, Kind::scalar) : v; };
         if (b.on_host(low))
           b.check(low >= (is_signed(dtype) ? ~static_cast<std::int64_t>(most) : 0), "low" + within, {low});
         if (b.on_host(high) && dtype != u64) b.check(high <= most + 1, "high - 1" + within, {high});
-        if (b.on_host(span)) b.check(scalar(low) < scalar(high), "low must be below high", {low, high});
+        if (b.on_host(span)) b.check(low < high, "low must be below high", {low, high});
         b.check(span != 0, "high - low must be below 2 ** 64", {low, high});
         return start +
                (source.algorithm() == Algorithm::threefry ? threefry_below : philox_below)(b, source, span, dtype);

@@ -41,7 +41,7 @@ DType exact_type(const Builder& b, const Value& operand, DType other) {
 Value compare_integers(Builder& b, Op op, const Value& left, const Value& right) {
   DType first = exact_type(b, left, b.dtype(right)), second = exact_type(b, right, first);
   const bool mixed = (first == u64 && is_signed(second)) || (second == u64 && is_signed(first));
-  if (!mixed || (tier(b, left) == tier(b, right) && tier(b, left) > Tier::scalar)) {
+  if (!mixed) {
     const DType dtype = promote(first, second);
     return b.apply(op, {b.convert(left, dtype), b.convert(right, dtype)}, boolean);
   }

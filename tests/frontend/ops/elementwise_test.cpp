@@ -96,6 +96,9 @@ TEST(Elementwise, ComparesIntegersByValue) {
        {"i < 0xFFFFFFFFFFFFFFFF", "bool[2] true true"},
        {"i == 0xFFFFFFFFFFFFFFFF", "bool[2] false false"},
        {"i < u", "bool[2] true true"},
+       {"i < w", "bool[2] true true"},
+       {"unsqueeze(w, 1) <= i", "bool[2, 2] false true false false"},
+       {"-k < max(w)", "bool[] true"},
        {"0 <= i < 5", "bool[2] false true"}});
 }
 
@@ -167,7 +170,7 @@ TEST(Elementwise, NamesTheOperationAndTheOperandInErrors) {
                  {"c - c", "sub: expected numbers, but 'c' has type bool"},
                  {"c << c", "shift_left: expected integers"},
                  {"where(w, 1, 2)", "where: the condition 'w' must be bool, but has type f32"},
-                 {"u < i", "lt: no type holds both u64 and i64"},
+                 {"u - i", "sub: no type holds both u64 and i64"},
                  {"u // -1", "no type holds both -1 and u64"},
                  {"bitcast(w, i64)", "bitcast: 'w' has the 32 bits of f32, but i64 has 64"},
                  {"bitcast(c, u8)", "bool has no bit pattern"},
