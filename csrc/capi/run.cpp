@@ -67,26 +67,49 @@ class Views {
   size_t argument_count_ = 0, output_count_ = 0;
 };
 
-class Hooks final : public Allocator, public ThreadPool {
+// A norn_run_options as RunOptions, with the objects that those point to.
+class Options final : Allocator, ThreadPool {
  public:
-  explicit Hooks(const norn_run_options& options) : options_(options) {}
+  explicit Options(const norn_run_options* options) : given_(read_sized(options, "norn_run_options")) {
+    check_flags(given_.flags, NORN_RUN_NO_COMPILE, "norn_run_options");
+    if (given_.deallocate && !given_.allocate)
+      fail(kArgument, "the options have a deallocate hook but no allocate hook");
+    if (given_.threads < 0) fail(kArgument, "threads must be 0 or more, but is {}", given_.threads);
+    if (given_.other_stream_count > 0) required(given_.other_streams, "other_streams");
+    const norn_random_state random = read_sized(given_.random_state, "norn_random_state");
+    random_state_ = {random.seed, random.offset, random.device_seed, random.device_offset};
+  }
 
-  void* allocate(std::size_t bytes, Device device, Stream stream) override {
-    const DLDevice where = to_dlpack(device);
-    return call_hook("allocate", options_.allocate, options_.allocator_user, bytes, where.device_type, where.device_id,
-                     stream);
-  }
-  void deallocate(void* data, std::size_t bytes, Device device, Stream stream) noexcept override {
-    if (!options_.deallocate) return;
-    const DLDevice where = to_dlpack(device);
-    options_.deallocate(options_.allocator_user, data, bytes, where.device_type, where.device_id, stream);
-  }
-  void parallel_for(std::int64_t count, norn_task task, void* context) override {
-    call_hook("parallel_for", options_.parallel_for, options_.parallel_for_user, count, task, context);
+  RunOptions converted() {
+    return {.generator = given_.generator ? &given_.generator->generator : nullptr,
+            .stream = given_.stream,
+            .threads = static_cast<int>(std::min<int64_t>(given_.threads, INT32_MAX)),
+            .thread_pool = given_.parallel_for ? this : nullptr,
+            .allocator = given_.allocate ? this : nullptr,
+            .workspace = given_.workspace,
+            .workspace_bytes = given_.workspace_bytes,
+            .compile = !(given_.flags & NORN_RUN_NO_COMPILE),
+            .random_state = given_.random_state ? &random_state_ : nullptr,
+            .other_streams = {given_.other_streams, given_.other_stream_count}};
   }
 
  private:
-  const norn_run_options& options_;
+  void* allocate(std::size_t bytes, Device device, Stream stream) override {
+    const DLDevice where = to_dlpack(device);
+    return call_hook("allocate", given_.allocate, given_.allocator_user, bytes, where.device_type, where.device_id,
+                     stream);
+  }
+  void deallocate(void* data, std::size_t bytes, Device device, Stream stream) noexcept override {
+    if (!given_.deallocate) return;
+    const DLDevice where = to_dlpack(device);
+    given_.deallocate(given_.allocator_user, data, bytes, where.device_type, where.device_id, stream);
+  }
+  void parallel_for(std::int64_t count, norn_task task, void* context) override {
+    call_hook("parallel_for", given_.parallel_for, given_.parallel_for_user, count, task, context);
+  }
+
+  const norn_run_options given_;
+  RandomState random_state_;
 };
 
 }  // namespace
@@ -95,25 +118,7 @@ norn_status norn_run(const norn_program* program, const norn_argument* arguments
                      const DLTensor* outputs, size_t output_count, const norn_run_options* options) {
   return guarded([&] {
     const Views views(program, arguments, argument_count, outputs, output_count);
-    const norn_run_options given = read_sized(options, "norn_run_options");
-    check_flags(given.flags, NORN_RUN_NO_COMPILE, "norn_run_options");
-    if (given.deallocate && !given.allocate) fail(kArgument, "the options have a deallocate hook but no allocate hook");
-    if (given.threads < 0) fail(kArgument, "threads must be 0 or more, but is {}", given.threads);
-    if (given.other_stream_count > 0) required(given.other_streams, "other_streams");
-    const norn_random_state random = read_sized(given.random_state, "norn_random_state");
-    const RandomState state{random.seed, random.offset, random.device_seed, random.device_offset};
-    Hooks hooks(given);
-    program->program.run_into(views.arguments(), views.outputs(),
-                              {.generator = given.generator ? &given.generator->generator : nullptr,
-                               .stream = given.stream,
-                               .threads = static_cast<int>(std::min<int64_t>(given.threads, INT32_MAX)),
-                               .thread_pool = given.parallel_for ? &hooks : nullptr,
-                               .allocator = given.allocate ? &hooks : nullptr,
-                               .workspace = given.workspace,
-                               .workspace_bytes = given.workspace_bytes,
-                               .compile = !(given.flags & NORN_RUN_NO_COMPILE),
-                               .random_state = given.random_state ? &state : nullptr,
-                               .other_streams = {given.other_streams, given.other_stream_count}});
+    program->program.run_into(views.arguments(), views.outputs(), Options(options).converted());
   });
 }
 
@@ -140,8 +145,13 @@ norn_status norn_workspace_bytes(const norn_program* program, const norn_argumen
 
 norn_status norn_prepare(const norn_program* program, const norn_argument* arguments, size_t argument_count,
                          const DLTensor* outputs, size_t output_count) {
+  return norn_prepare_with(program, arguments, argument_count, outputs, output_count, nullptr);
+}
+
+norn_status norn_prepare_with(const norn_program* program, const norn_argument* arguments, size_t argument_count,
+                              const DLTensor* outputs, size_t output_count, const norn_run_options* options) {
   return guarded([&] {
     const Views views(program, arguments, argument_count, outputs, output_count);
-    program->program.prepare(views.arguments(), views.outputs());
+    program->program.prepare(views.arguments(), views.outputs(), Options(options).converted());
   });
 }

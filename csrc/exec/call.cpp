@@ -129,7 +129,9 @@ void Call::load_kernels() {
   }
   if (missing.empty()) return;
   if (!options_.compile)
-    fail(kArgument, "segment {} needs a kernel that is not loaded, and this run may not compile; call prepare first",
+    fail(kArgument,
+         "segment {} needs a kernel that is not loaded, and this run may not compile; call Program::prepare or "
+         "norn_prepare first",
          missing[0]);
   in_parallel(std::ssize(missing), options_, [&](std::int64_t i) {
     memory_.kernels[missing[i]]->load(queue(missing[i]), program_.processor, program_.compiled, program_.cache_hits);
@@ -141,7 +143,7 @@ void Call::check_random_source() {
   const bool on_device = options_.capture || (state && (state->device_seed || state->device_offset));
   const bool draws = program_.plan.graph.positions > 0;
   if (draws && !options_.generator && !state && !options_.capture)
-    fail(kArgument, "the fusion has draws without a key, so the run needs a generator");
+    fail(kArgument, "the fusion has draws without a key, so the run needs a generator or a random state");
   if (state && state->offset % 4 != 0)
     fail(kArgument, "the random state's offset must be a multiple of 4, but is {}", state->offset);
 
@@ -170,7 +172,9 @@ void Call::check_random_source() {
   }
   if (capturing && draws && !state && !options_.capture) {
     fail(kArgument,
-         "the stream is capturing, so every replay would repeat the generator's draws; pass a Capture in its place");
+         "the stream is capturing, so every replay would repeat the generator's draws; give each draw a key "
+         "that is made from an input tensor, and change that tensor between replays. Or, in C or C++, pass a random "
+         "state with device_seed and device_offset, or in C++ a Capture");
   }
 }
 
@@ -200,7 +204,8 @@ void Call::allocate() {
     } else {
       if (options_.workspace_bytes < bytes)
         fail(kArgument, "the workspace has {} bytes, but this call needs {}", options_.workspace_bytes, bytes);
-      if (base % 16 != 0) fail(kArgument, "the workspace is not aligned to {} bytes", kAlignment);
+      if (base % kRequiredAlignment != 0)
+        fail(kArgument, "the workspace is not aligned to {} bytes", kRequiredAlignment);
       for (const Frame::Tensor& tensor : frame().tensors) {
         if (same_memory(tensor.view->device, site.queue.device) && tensor.footprint.meets({base, base + bytes})) {
           fail(kArgument, "the workspace overlaps {}", *tensor.name);

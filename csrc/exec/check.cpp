@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "exec/call.h"
 
@@ -30,6 +31,24 @@ std::optional<std::string> difference(const TensorView& a, const char* a_name, c
   return std::nullopt;
 }
 
+// For the name of each output and updated input that depends on a nondeterministic operation, that operation's.
+std::map<std::string, std::string> unrepeatable_results(const graph::Graph& graph) {
+  std::vector<const graph::Custom*> causes(graph.size());
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    if (node.op == graph::Op::custom && graph.customs[node.value].op->nondeterministic)
+      causes[id] = &graph.customs[node.value];
+    for (const graph::NodeId operand : node.operands) {
+      if (!causes[id]) causes[id] = causes[operand];
+    }
+  }
+  std::map<std::string, std::string> results;
+  for (const graph::Output& output : graph.outputs) {
+    if (causes[output.node]) results[output.name] = causes[output.node]->name;
+  }
+  return results;
+}
+
 }  // namespace
 
 CheckReport Program::check(List<Argument> arguments, const RunOptions& options) const {
@@ -52,13 +71,14 @@ CheckReport Program::check(List<Argument> arguments, const RunOptions& options) 
     if (entry.updated) names.push_back(entry.name);
   }
   // The outputs and then the updated inputs, on the host.
-  CheckReport report;
+  CheckReport report{.warnings = state_->warnings};
   const auto results = [&](bool interpreted) {
     std::vector<Argument> own(arguments.begin(), arguments.end());
     std::vector<Tensor> copies(own.size()), outputs;
     for (int i = 0; i < own.size(); ++i) {
-      if (parameters[i].kind != Signature::Entry::Kind::tensor || !(interpreted || parameters[i].updated)) continue;
       const Device device = parameters[i].device;
+      const bool must_move = interpreted && exec::is_cuda(device);
+      if (parameters[i].kind != Signature::Entry::Kind::tensor || !(must_move || parameters[i].updated)) continue;
       own[i] = copies[i] = Tensor::copy_of(own[i].tensor, interpreted ? Device::cpu() : device, call.stream_of(device));
     }
     if (interpreted) {
@@ -71,18 +91,20 @@ CheckReport Program::check(List<Argument> arguments, const RunOptions& options) 
     for (int i = 0; i < own.size(); ++i) {
       if (parameters[i].updated) outputs.push_back(copies[i]);
     }
-    for (Tensor& output : outputs) output = output.to(Device::cpu());
+    for (Tensor& output : outputs) {
+      if (exec::is_cuda(output.view().device)) output = output.to(Device::cpu());
+    }
     return outputs;
   };
 
   const std::vector<Tensor> first = results(false), second = results(false), expected = results(true);
-  for (const graph::Custom& custom : state_->source.customs) {
-    if (!custom.op->nondeterministic) continue;
-    report.warnings.push_back(
-        fmt::format("custom operation '{}' is nondeterministic, so no results were compared", custom.name));
-    return report;
-  }
+  const std::map<std::string, std::string> unrepeatable = unrepeatable_results(state_->source);
   for (int i = 0; i < names.size(); ++i) {
+    if (const auto cause = unrepeatable.find(names[i]); cause != unrepeatable.end()) {
+      report.warnings.push_back(fmt::format("not compared: '{}' depends on the nondeterministic custom operation '{}'",
+                                            names[i], cause->second));
+      continue;
+    }
     auto found = difference(first[i], "the first run", second[i], "the second");
     if (!found) found = difference(first[i], "the run", expected[i], "the reference interpreter");
     if (found) report.failures.push_back(names[i] + *found);

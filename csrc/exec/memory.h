@@ -7,7 +7,10 @@
 
 namespace norn::exec {
 
+/// Of the memory that Norn allocates, and of each temporary within a workspace: a cache line.
 inline constexpr std::size_t kAlignment = 64;
+/// Of a host's workspace and allocations: the widest access that a kernel makes without looking at the address.
+inline constexpr std::size_t kRequiredAlignment = 16;
 
 inline bool is_cuda(Device device) { return device.kind == Device::Kind::cuda; }
 /// Whether memory on one is memory on the other.

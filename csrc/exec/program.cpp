@@ -10,6 +10,7 @@
 #include "exec/call.h"
 #include "exec/explain.h"
 #include "frontend/ops/builder.h"
+#include "frontend/ops/lost_precision.h"
 #include "graph/passes/passes.h"
 #include "support/error.h"
 
@@ -35,7 +36,7 @@ void Log::write(std::string_view topic, std::string_view text) const {
 Planned plan_fusion(const Fusion& fusion, const CompileOptions& options) {
   const DefaultFloatMode mode;
   const Log log(options);
-  Planned result{ops::graph_of(fusion), to_string(fusion)};
+  Planned result{ops::graph_of(fusion), to_string(fusion), ops::lost_precision(ops::builder_of(fusion))};
   if (result.source.outputs.empty() && result.source.customs.empty()) {
     fail(Error::Kind::fusion, "the fusion has no output and no update, so there is nothing to compute");
   }
@@ -149,7 +150,13 @@ std::size_t Program::workspace_bytes(List<Argument> arguments, List<TensorView> 
 }
 
 void Program::prepare(List<Argument> arguments, List<TensorView> outputs) const {
-  exec::Call call(*state_, arguments, Presence::devices, kNoOptions);
+  prepare(arguments, outputs, kNoOptions);
+}
+
+void Program::prepare(List<Argument> arguments, List<TensorView> outputs, const RunOptions& options) const {
+  RunOptions compiling = options;
+  compiling.compile = true;
+  exec::Call call(*state_, arguments, Presence::devices, compiling);
   call.bind_outputs(outputs);
   call.choose_kernels();
   call.load_kernels();
@@ -175,7 +182,9 @@ std::vector<std::vector<std::int64_t>> Program::parameter_shapes(
                        dim ? fmt::format("dim '{}'", name) : fmt::format("axis {} of input '{}'", axis, name)});
     }
   }
-  const std::vector<std::int64_t> values = dims.typical(given);
+  std::vector<graph::Shape> tensors;
+  for (const graph::Node& node : graph.nodes) tensors.push_back(node.shape);
+  const std::vector<std::int64_t> values = dims.typical(given, tensors);
   std::vector<std::vector<std::int64_t>> shapes;
   for (const Signature::Entry& entry : signature().parameters) {
     const bool is_dim = entry.kind == Signature::Entry::Kind::dim;

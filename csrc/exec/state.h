@@ -27,6 +27,8 @@ struct Planned {
   /// As it was built. The interpreter runs this, so that it checks the passes too.
   graph::Graph source;
   std::string text;
+  /// What `check` can say without running.
+  std::vector<std::string> warnings;
   std::vector<planner::Copy> copies;
   segmenter::Plan plan;
 };

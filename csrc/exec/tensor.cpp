@@ -23,10 +23,9 @@ Allocation::Allocation(std::size_t bytes, const cuda::Queue& queue, Allocator* a
     data_ = nullptr;
   }
   if (!data_) fail(Error::Kind::memory, "cannot allocate {} bytes on {}", bytes, to_string(queue.device));
-  // 16 bytes is what the kernels rely on.
-  if (allocator && reinterpret_cast<std::uintptr_t>(data_) % 16 != 0) {
+  if (allocator && reinterpret_cast<std::uintptr_t>(data_) % kRequiredAlignment != 0) {
     allocator->deallocate(data_, bytes, queue.device, queue.stream);
-    fail(Error::Kind::memory, "the allocator gave memory that is not aligned to {} bytes", kAlignment);
+    fail(Error::Kind::memory, "the allocator gave memory that is not aligned to {} bytes", kRequiredAlignment);
   }
 }
 
@@ -110,6 +109,18 @@ Tensor Tensor::copy_of(const TensorView& source, Device device, Stream stream) {
   if (span.begin == span.end) return result;
   if (!source.data) fail(Error::Kind::argument, "the source of a copy has a null pointer");
 
+  // Row-major memory goes between the host and a GPU with no second copy on the host.
+  const std::size_t bytes = source.element_count() * size_of(source.dtype);
+  if (from_gpu != to_gpu &&
+      std::equal(source.strides.begin(), source.strides.begin() + source.rank, result.view().strides.begin())) {
+    cuda::Driver& driver = cuda::driver();
+    const cuda::Queue queue = driver.queue(from_gpu ? source.device : device, stream);
+    from_gpu ? driver.download(queue, result.data(), source.data, bytes)
+             : driver.upload(queue, result.data(), source.data, bytes);
+    driver.wait_on_host(queue);
+    return result;
+  }
+
   const auto* first = static_cast<const std::byte*>(source.data);
   std::vector<std::byte> fetched, packed;
   if (from_gpu) {
@@ -119,7 +130,7 @@ Tensor Tensor::copy_of(const TensorView& source, Device device, Stream stream) {
     cuda::driver().wait_on_host(queue);
     first = fetched.data() + (reinterpret_cast<std::uintptr_t>(source.data) - span.begin);
   }
-  if (to_gpu) packed.resize(source.element_count() * size_of(source.dtype));
+  if (to_gpu) packed.resize(bytes);
   pack(to_gpu ? packed.data() : result.data<std::byte>(), first, source, 0);
   if (to_gpu) {
     const cuda::Queue queue = cuda::driver().queue(device, target_stream);

@@ -8,6 +8,7 @@ namespace norn::sym {
 namespace {
 
 constexpr std::int64_t kNominalSize = 1024;
+constexpr double kMostTypicalElements = 1 << 24;
 
 /// One line of the simplest set.
 struct Statement {
@@ -149,6 +150,13 @@ class Search {
   int tries_left_;
 };
 
+/// As a float, which does not overflow.
+double element_count(const Shape& shape, std::span<const std::int64_t> values) {
+  double count = 1;
+  for (const Expr& size : shape) count *= static_cast<double>(evaluate(size, values).value_or(INT64_MAX));
+  return count;
+}
+
 }  // namespace
 
 std::vector<std::string> Solver::simplest_requirements() const {
@@ -181,7 +189,7 @@ std::vector<std::string> Solver::simplest_requirements() const {
   return lines;
 }
 
-std::vector<std::int64_t> Solver::typical(std::span<const Requirement> known) const {
+std::vector<std::int64_t> Solver::typical(std::span<const Requirement> known, std::span<const Shape> tensors) const {
   Solver solver = *this;
   try {
     for (const Requirement& requirement : known) solver.require(requirement.condition, requirement.origin);
@@ -191,12 +199,25 @@ std::vector<std::int64_t> Solver::typical(std::span<const Requirement> known) co
   // The dims share about 2^22 elements.
   int live = 0;
   for (Symbol symbol = 0; symbol < symbol_count(); ++symbol) live += state_->knowledge.is_live(symbol);
-  const std::int64_t size = std::min(kNominalSize, std::int64_t{1} << std::max(2, 22 / std::max(live, 1)));
-  auto values = Search(solver, size).run(solver.state_->knowledge);
+  std::int64_t size = std::min(kNominalSize, std::int64_t{1} << std::max(2, 22 / std::max(live, 1)));
+  const auto values_near = [&](std::int64_t target) { return Search(solver, target).run(solver.state_->knowledge); };
+  auto values = values_near(size);
   if (!values) {
     std::string list;
     for (const std::string& line : solver.simplest_requirements()) list += (list.empty() ? "" : ", ") + line;
     fail(Error::Kind::argument, "found no sizes that meet {}; give the dims' values", list);
+  }
+
+  // That share is too generous for a tensor of high rank, or one that repeats a dim.
+  const auto is_large = [&](const Shape& shape) { return element_count(shape, *values) > kMostTypicalElements; };
+  if (const auto least = std::ranges::any_of(tensors, is_large) ? values_near(1) : std::nullopt) {
+    const auto should_shrink = [&](const Shape& shape) {
+      return is_large(shape) && element_count(shape, *least) < element_count(shape, *values);
+    };
+    while (size > 1 && std::ranges::any_of(tensors, should_shrink)) {
+      size /= 2;
+      values = values_near(size).value_or(*least);
+    }
   }
   values->resize(symbol_count());
   return std::move(*values);

@@ -106,8 +106,9 @@ class Solver {
   std::vector<std::string> simplest_requirements() const;
 
   /// A value for each symbol that meets the requirements and `known`: about 1024, or less where there are many dims.
+  /// They are smaller still if that keeps each of `tensors` within 2^24 elements, or nearer to that.
   /// An `Error::Kind::argument` when none is found.
-  std::vector<std::int64_t> typical(std::span<const Requirement> known = {}) const;
+  std::vector<std::int64_t> typical(std::span<const Requirement> known = {}, std::span<const Shape> tensors = {}) const;
   /// A value for each symbol, for estimating costs: 1024 where the ranges allow. It may break other requirements.
   std::vector<std::int64_t> nominal() const;
 

@@ -177,10 +177,10 @@ typedef struct norn_run_options {
   /** The streams of the other GPUs that the plan uses, by ordinal. */
   void* const* other_streams;
   size_t other_stream_count;
-  /** Memory on the program's device for temporaries, aligned to 64 bytes. */
+  /** Memory on the program's device for temporaries, aligned to 16 bytes or more. */
   void* workspace;
   size_t workspace_bytes;
-  /** Gives memory aligned to 64 bytes that work queued on `stream` may use, or null. The device is DLPack's. */
+  /** Gives memory aligned to 16 bytes that work queued on `stream` may use, or null. The device is DLPack's. */
   void* (*allocate)(void* user, size_t bytes, int32_t device_type, int32_t device_id, void* stream);
   /** Called before the run returns; queued work may still use the memory. Null if the host frees it afterwards. */
   void (*deallocate)(void* user, void* data, size_t bytes, int32_t device_type, int32_t device_id, void* stream);
@@ -198,7 +198,7 @@ typedef struct norn_run_options {
 NORN_C_API norn_status norn_run(const norn_program* program, const norn_argument* arguments, size_t argument_count,
                                 const DLTensor* outputs, size_t output_count, const norn_run_options* options);
 
-/* The next three read no tensor's memory. Without `outputs`, they take them to be row-major. */
+/* The next four read no tensor's memory. Without `outputs`, they take them to be row-major. */
 
 /** Writes the sizes of every output, one output after another, into `sizes`, which has room for `capacity`. */
 NORN_C_API norn_status norn_output_shapes(const norn_program* program, const norn_argument* arguments,
@@ -209,6 +209,10 @@ NORN_C_API norn_status norn_workspace_bytes(const norn_program* program, const n
 /** Compiles and loads what this call would need. */
 NORN_C_API norn_status norn_prepare(const norn_program* program, const norn_argument* arguments, size_t argument_count,
                                     const DLTensor* outputs, size_t output_count);
+/** Likewise, on the threads and for the streams of `options`, whose other members play no part. */
+NORN_C_API norn_status norn_prepare_with(const norn_program* program, const norn_argument* arguments,
+                                         size_t argument_count, const DLTensor* outputs, size_t output_count,
+                                         const norn_run_options* options);
 
 /** A `parallel_for` hook that uses the host's OpenMP threads. Its user is the address of `GOMP_parallel`, which the
  * GNU, LLVM and Intel run-time libraries all have. */

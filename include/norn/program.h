@@ -55,7 +55,7 @@ struct RunOptions {
   int threads = 0;
   ThreadPool* thread_pool = nullptr;
   Allocator* allocator = nullptr;
-  /// Memory on the program's device for temporaries, aligned to 64 bytes.
+  /// Memory on the program's device for temporaries, aligned to 16 bytes or more.
   void* workspace = nullptr;
   std::size_t workspace_bytes = 0;
   /// False refuses a call that needs a kernel which is not loaded yet.
@@ -132,7 +132,8 @@ enum class Stage : std::uint8_t { graph, primitives, kernel, llvm, assembly, cud
 struct CheckReport {
   /// Differences from the interpreter or between two runs, and custom operations that are not pure.
   std::vector<std::string> failures;
-  /// Different draws that share a key, and indices that are out of range.
+  /// Likely mistakes in the fusion or its arguments, which docs/command.md lists. Each output or updated input that
+  /// depends on a nondeterministic custom operation has one too, which starts with "not compared: ".
   std::vector<std::string> warnings;
 };
 
@@ -148,11 +149,13 @@ class NORN_API Program {
   /// Runs into the caller's memory.
   void run_into(List<Argument> arguments, List<TensorView> outputs, const RunOptions& options = {}) const;
 
-  /// The next three read no tensor's memory, and take `outputs`, when absent, to be as `run` would make them.
+  /// The next four read no tensor's memory, and take `outputs`, when absent, to be as `run` would make them.
   std::vector<std::vector<std::int64_t>> output_shapes(List<Argument> arguments) const;
   std::size_t workspace_bytes(List<Argument> arguments, List<TensorView> outputs = {}) const;
   /// Compiles and loads what this call would need.
   void prepare(List<Argument> arguments, List<TensorView> outputs = {}) const;
+  /// Likewise, on the threads and for the streams of `options`, whose other members play no part.
+  void prepare(List<Argument> arguments, List<TensorView> outputs, const RunOptions& options) const;
 
   /// The sizes of every parameter (none for a scalar, its value for a dim), given some dims by name and some inputs'
   /// sizes by name. Dims that these leave open take a typical value that meets the requirements.

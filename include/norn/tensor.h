@@ -41,7 +41,7 @@ struct NORN_API TensorView {
 class NORN_API Allocator {
  public:
   virtual ~Allocator() = default;
-  /// Memory aligned to 64 bytes that work queued on `stream` may use; null when there is none.
+  /// Memory aligned to 16 bytes or more that work queued on `stream` may use; null when there is none.
   virtual void* allocate(std::size_t bytes, Device device, Stream stream) = 0;
   /// Work already queued on `stream` may still use the memory.
   virtual void deallocate(void* data, std::size_t bytes, Device device, Stream stream) noexcept = 0;

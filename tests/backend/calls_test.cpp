@@ -118,6 +118,29 @@ TEST_P(Compiled, TemporariesShareTheWorkspace) {
                       [&] { execute(tested, {{x}}, {.workspace = small.view().data, .workspace_bytes = bytes - 1}); }));
 }
 
+TEST_P(Compiled, AHostsMemoryIsAlignedToSixteenBytes) {
+  const Program tested = program("dim N\ninput x: f32[N]\ny = segment_boundary(x + 1) * 2\noutput y");
+  const Call call{{Array(f32, {4096}, {3})}};
+  const std::size_t bytes = tested.workspace_bytes(placeholders(tested, {{"N", 4096}}));
+  const Tensor block(u8, {static_cast<std::int64_t>(bytes) + 16}, memory());
+  struct Fixed : Allocator {
+    void* allocate(std::size_t, Device, Stream) override { return address; }
+    void deallocate(void*, std::size_t, Device, Stream) noexcept override {}
+    void* address = nullptr;
+  } allocator;
+  const auto with_workspace = [&] {
+    return execute(tested, call, {.workspace = allocator.address, .workspace_bytes = bytes});
+  };
+  const auto with_allocator = [&] { return execute(tested, call, {.allocator = &allocator}); };
+
+  allocator.address = block.data<char>() + 16;
+  EXPECT_SAME(Array(f32, {4096}, {8}), with_workspace()[0]);
+  EXPECT_SAME(Array(f32, {4096}, {8}), with_allocator()[0]);
+  allocator.address = block.data<char>() + 8;
+  EXPECT_TRUE(refuses(argument, {"workspace", "aligned to 16 bytes"}, with_workspace));
+  EXPECT_TRUE(refuses(Error::Kind::memory, {"allocator", "aligned to 16 bytes"}, with_allocator));
+}
+
 TEST_P(Compiled, ARunCanRefuseToCompile) {
   const Program tested = program(kTwoSegments);
   const Call call{{Array(f32, {64}, {1})}};

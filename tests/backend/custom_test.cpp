@@ -105,5 +105,21 @@ TEST_P(BackEnd, CheckReportsAnOperationThatIsNotPure) {
   EXPECT_TRUE(mentions(fmt::format("{}", report.failures), {"drifting"}));
 }
 
+TEST_P(BackEnd, CheckComparesWhatNoNondeterministicOperationReaches) {
+  Operations operations;
+  int ticks = 0;
+  operations.add("clock", "x + extra", true, [&] { return ++ticks; });
+  operations.add("drifting", "x + extra", false, [&] { return ++ticks; });
+  const Buffer x(Array(f32, {4}), memory());
+  const CheckReport report =
+      operations.program("y = clock(x) * 2\nz = drifting(x)\nupdate x = x + y\noutput y, z", device())
+          .check({x.view()});
+  ASSERT_EQ(report.warnings.size(), 2);
+  EXPECT_TRUE(mentions(report.warnings[0], {"not compared: 'y'", "'clock'"}));
+  EXPECT_TRUE(mentions(report.warnings[1], {"not compared: 'x'", "'clock'"}));
+  ASSERT_EQ(report.failures.size(), 2);
+  EXPECT_TRUE(mentions(report.failures[1], {"z[0]", "the first run"}));
+}
+
 }  // namespace
 }  // namespace norn::test

@@ -212,10 +212,27 @@ TEST_F(CApiCall, PreparesAndRunsInTheCallersWorkspace) {
   const norn_argument arguments[] = {argument(input)};
   ASSERT_EQ(norn_workspace_bytes(program.get(), arguments, 1, &output, 1, &options.workspace_bytes), NORN_OK);
   ASSERT_TRUE(options.workspace_bytes >= 16 && options.workspace_bytes <= sizeof workspace);
-  EXPECT_REFUSED(run(&options), NORN_ERROR_ARGUMENT, "prepare");
+  EXPECT_REFUSED(run(&options), NORN_ERROR_ARGUMENT, "norn_prepare");
   ASSERT_EQ(norn_prepare(program.get(), arguments, 1, &output, 1), NORN_OK);
   EXPECT_EQ(run(&options), NORN_OK) << norn_last_error();
   EXPECT_EQ(y, expected);
+}
+
+TEST_F(CApiCall, PreparesOnTheHostsThreadsWithTheOptionsOfItsRuns) {
+  int64_t tasks = 0;
+  norn_run_options options{.size = sizeof options, .parallel_for_user = &tasks, .flags = NORN_RUN_NO_COMPILE};
+  options.parallel_for = [](void* user, int64_t count, norn_task task, void* context) {
+    *static_cast<int64_t*>(user) += count;
+    for (int64_t i = 0; i < count; ++i) task(context, i);
+  };
+  const norn_argument arguments[] = {argument(input)};
+  ASSERT_EQ(norn_prepare_with(program.get(), arguments, 1, &output, 1, &options), NORN_OK) << norn_last_error();
+  EXPECT_EQ(tasks, 2);
+  EXPECT_EQ(y, untouched);
+  EXPECT_EQ(run(&options), NORN_OK) << norn_last_error();
+  EXPECT_EQ(y, expected);
+  options.threads = -1;
+  EXPECT_REFUSED(norn_prepare_with(program.get(), arguments, 1, &output, 1, &options), NORN_ERROR_ARGUMENT, "threads");
 }
 
 TEST_F(CApiCall, TakesMemoryFromTheHookAndSurvivesItsFailure) {

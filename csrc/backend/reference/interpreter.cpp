@@ -69,6 +69,15 @@ Positions mapped(Positions positions, const Layout& layout) {
   return positions;
 }
 
+/// Whether a node is what `categorical` builds: the argmax, along the last axis, of logits plus Gumbel noise.
+bool is_categorical(const graph::Graph& graph, NodeId id) {
+  if (graph[id].op != Op::argmax) return false;
+  const graph::Node& scores = graph[graph[id].operands[0]];
+  if (scores.op != Op::add || graph[id].axes[0] + 1 != scores.shape.size()) return false;
+  const graph::Node& noise = graph[scores.operands[1]];
+  return noise.op == Op::draw && random::Draw::unpack(noise.value).distribution == random::Distribution::gumbel;
+}
+
 class Interpreter {
  public:
   Interpreter(const graph::Graph& graph, const Call& call) : graph_(graph), call_(call), states_(graph.size()) {}
@@ -164,6 +173,7 @@ class Interpreter {
       run_custom(id);
     } else if (is(node.op, OpClass::reduction)) {
       state.buffer = reduce(id);
+      if (call_.warnings && is_categorical(graph_, id)) check_categories(id);
     } else if (state.stored && node.op != Op::result) {
       state.buffer = materialize(id);
     }
@@ -422,6 +432,26 @@ class Interpreter {
           call_.warnings->push_back(fmt::format("two different draws share a key: {} and {}", name(other), name(id)));
         }
         users.insert(id);
+      }
+    });
+  }
+
+  /// A row's winning score is NaN if any is, and -inf only if all are.
+  void check_categories(NodeId id) {
+    const NodeId scores = graph_[id].operands[0];
+    const int64_t categories = states_[scores].shape.back();
+    for_batches(states_[id].count, [&](const Positions& rows) {
+      const Elements indices = fetch(id, rows);
+      Positions winners;
+      for (std::size_t i = 0; i < rows.size(); ++i)
+        winners.push_back(rows[i] * categories + static_cast<int64_t>(indices[i]));
+      const Elements best = fetch(scores, winners);
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        const double score = graph::to_double(best[i], graph_[scores].dtype);
+        if (score > -INFINITY || !is_new_finding(id, id)) continue;
+        call_.warnings->push_back(
+            fmt::format("categorical has no distribution to draw from: row {} of the logits of {} has {}", rows[i],
+                        name(id), std::isnan(score) ? "a NaN" : "only -inf"));
       }
     });
   }

@@ -79,7 +79,7 @@ TEST_F(Cuda, ACapturedRunReadsTheHostsOwnGenerator) {
       .offset = 8, .device_seed = words.data<std::uint64_t>(), .device_offset = words.data<std::uint64_t>() + 1};
   Generator generator;
   Graph graph(own, [&] {
-    EXPECT_TRUE(refuses(argument, {"captur"},
+    EXPECT_TRUE(refuses(argument, {"captur", "key that is made from an input tensor", "device_seed"},
                         [&] { tested.run_into({}, {y}, {.generator = &generator, .stream = own.stream}); }));
     tested.run_into({}, {y}, {.stream = own.stream, .random_state = &state});
   });
