@@ -1,7 +1,7 @@
 # The `norn` command. It sees only the public API.
 find_package(CLI11 REQUIRED)
 
-add_executable(norn_command arguments.cpp commands.cpp files.cpp main.cpp npy.cpp)
+add_executable(norn_command arguments.cpp commands.cpp files.cpp main.cpp npy.cpp results.cpp)
 set_target_properties(norn_command PROPERTIES OUTPUT_NAME norn)
 target_link_libraries(norn_command PRIVATE norn::norn CLI11::CLI11 fmt::fmt ${CMAKE_DL_LIBS})
 # Optimising CLI11's headers would take longer than all the rest.

@@ -52,7 +52,7 @@ Argument random_scalar(DType dtype, std::uint64_t word) {
 }
 
 /// Floats have either sign, a magnitude in [1/8, 2) and random low bits. Integers are below `bound`.
-Tensor random_tensor(DType dtype, const Shape& shape, std::uint64_t bound, std::mt19937_64& random) {
+Tensor random_tensor(DType dtype, const Shape& shape, std::uint64_t bound, std::mt19937_64 random) {
   Tensor tensor(dtype, shape);
   const std::size_t width = size_of(dtype);
   const int fraction = dtype == f16 ? 10 : dtype == bf16 ? 7 : dtype == f32 ? 23 : 52;
@@ -125,8 +125,13 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
       }
       needs_solving = true;
     } else if (is_tensor) {
-      call.tensors[i] = load_tensor(found->second, entry.dtype == bf16);
-      const Extents shape = call.tensors[i].view().shape();
+      const std::string& path = found->second;
+      if (missing == Missing::describe || can_read_twice(path)) {
+        call.arguments[i] = describe_tensor(path, entry.dtype == bf16);
+      } else {
+        call.arguments[i] = call.tensors[i] = load_tensor(path, entry.dtype == bf16);
+      }
+      const Extents shape = call.arguments[i].tensor.shape();
       known.emplace_back(entry.name, Shape(shape.begin(), shape.end()));
     } else if (is_dim) {
       known.emplace_back(entry.name, Shape{parse_dim(entry.name, found->second)});
@@ -137,24 +142,32 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
   }
 
   const std::vector<Shape> shapes = needs_solving ? program.parameter_shapes(known) : std::vector<Shape>();
+  const auto random_for = [&](std::size_t parameter) { return std::mt19937_64(seed * 0x9E3779B97F4A7C15 + parameter); };
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Entry& entry = parameters[i];
+    if (given.contains(entry.name)) continue;
+    switch (entry.kind) {
+      case Entry::Kind::tensor: call.arguments[i] = TensorView(nullptr, entry.dtype, shapes[i]); break;
+      case Entry::Kind::dim: call.arguments[i] = shapes[i][0]; break;
+      case Entry::Kind::scalar: call.arguments[i] = random_scalar(entry.dtype, random_for(i)()); break;
+    }
+  }
+  if (missing == Missing::describe) return call;
+
+  // Arguments that do not fit are refused here, before any elements are read or made up.
+  program.output_shapes(call.arguments);
   const std::uint64_t bound = index_bound(parameters, shapes);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const Entry& entry = parameters[i];
-    const bool is_given = given.contains(entry.name);
-    const Device device = memory_of(entry.device);
-    std::mt19937_64 random(seed * 0x9E3779B97F4A7C15 + i);
+    if (entry.kind != Entry::Kind::tensor) continue;
     Tensor& tensor = call.tensors[i];
-    if (entry.kind != Entry::Kind::tensor) {
-      if (is_given) continue;
-      call.arguments[i] = entry.kind == Entry::Kind::dim ? shapes[i][0] : random_scalar(entry.dtype, random());
-    } else if (missing == Missing::describe) {
-      call.arguments[i] = is_given ? TensorView(nullptr, tensor.view().dtype, tensor.view().shape(), device)
-                                   : TensorView(nullptr, entry.dtype, shapes[i], device);
-    } else {
-      if (!is_given) tensor = random_tensor(entry.dtype, shapes[i], bound, random);
-      if (device != Device::cpu()) tensor = tensor.to(device);
-      call.arguments[i] = tensor;
+    if (const auto path = given.find(entry.name); path == given.end()) {
+      tensor = random_tensor(entry.dtype, shapes[i], bound, random_for(i));
+    } else if (can_read_twice(path->second)) {
+      tensor = load_tensor(path->second, entry.dtype == bf16);
     }
+    if (entry.device.kind == Device::Kind::cuda) tensor = tensor.to(entry.device);
+    call.arguments[i] = tensor;
   }
   return call;
 }

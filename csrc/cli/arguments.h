@@ -9,7 +9,7 @@ namespace norn::cli {
 enum class Missing : std::uint8_t {
   refuse,
   fill,      ///< Seeded random values.
-  describe,  ///< Sizes without memory. No tensor goes to a device.
+  describe,  ///< Sizes without memory. Only the headers of files are read.
 };
 
 struct Call {

@@ -10,6 +10,7 @@
 #include "arguments.h"
 #include "files.h"
 #include "refuse.h"
+#include "results.h"
 
 namespace norn::cli {
 namespace {
@@ -19,15 +20,27 @@ std::string full_name(Device device) {
   return fmt::format("{} ({})", to_string(device), describe(device));
 }
 
+/// The outputs, and then the updated inputs.
+std::vector<std::string> result_names(const Signature& signature) {
+  std::vector<std::string> names;
+  for (const Signature::Entry& entry : signature.outputs) names.push_back(entry.name);
+  for (const Signature::Entry& entry : signature.parameters) {
+    if (entry.updated) names.push_back(entry.name);
+  }
+  return names;
+}
+
 /// A program with its arguments, ready to run.
 struct Job {
   Job(const Options& options, Missing missing)
       : fusion(load_fusion(options.file, options.plugins)),
         program(compile(fusion, options.compile)),
         device_name(full_name(options.compile.device)),
-        call(make_call(program, options.words, missing, options.seed)),
         generator(options.seed, options.offset),
-        run_options{.generator = &generator, .threads = options.threads} {}
+        run_options{.generator = &generator, .threads = options.threads} {
+    if (options.out) check_destination(*options.out, result_names(program.signature()));
+    call = make_call(program, options.words, missing, options.seed);
+  }
 
   Fusion fusion;
   Program program;
@@ -161,7 +174,19 @@ int check(const Options& options) {
   for (const std::string& warning : report.warnings) fmt::print("warning: {}\n", warning);
   for (const std::string& failure : report.failures) fmt::print("FAILED: {}\n", failure);
   if (!report.failures.empty()) return 1;
-  fmt::print("ok: two runs on {} equal the reference interpreter, bit for bit\n", job.device_name);
+
+  const auto is_omission = [](const std::string& warning) { return warning.starts_with("not compared: "); };
+  const std::int64_t results = std::ssize(result_names(job.program.signature()));
+  const std::int64_t compared = results - std::ranges::count_if(report.warnings, is_omission);
+  if (compared == 0) {
+    fmt::print("nothing was compared: two runs on {} finished, but have no result that must repeat\n", job.device_name);
+  } else if (compared < results) {
+    fmt::print(
+        "ok in part: two runs on {} equal the reference interpreter in the {} of {} results that could be compared\n",
+        job.device_name, compared, results);
+  } else {
+    fmt::print("ok: two runs on {} equal the reference interpreter, bit for bit\n", job.device_name);
+  }
   return 0;
 }
 
@@ -177,7 +202,7 @@ int bench(const Options& options) {
 
   const double compile_time = milliseconds([&] {
     job.program = compile(job.fusion, options.compile);
-    job.program.prepare(arguments, outputs);
+    job.program.prepare(arguments, outputs, job.run_options);
   });
   const auto call = [&] {
     job.program.run_into(arguments, outputs, job.run_options);

@@ -1,4 +1,4 @@
-// The files that the command reads and writes.
+// The files that the command reads.
 #pragma once
 
 #include <norn/fusion.h>
@@ -9,14 +9,9 @@ namespace norn::cli {
 /// Its text may call the custom operations that the libraries `plugins` register.
 Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins);
 Tensor load_tensor(const std::string& path, bool as_bf16);
-
-struct Result {
-  std::string name;
-  /// On the CPU.
-  Tensor tensor;
-};
-
-/// Writes FOLDER/NAME.npy for each. No file takes its name until all are complete, and a failure leaves none behind.
-void save_results(const std::string& folder, const std::vector<Result>& results);
+/// The type and the sizes, from the header alone.
+TensorView describe_tensor(const std::string& path, bool as_bf16);
+/// False for a pipe.
+bool can_read_twice(const std::string& path);
 
 }  // namespace norn::cli

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cstring>
 #include <istream>
 #include <vector>
 
@@ -18,12 +19,16 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::uint32_t kMaxHeaderBytes = 1 << 20;
 /// In the order of DType.
 constexpr std::string_view kCodes[] = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "u2", "f4", "f8"};
+/// Two raw bytes, which is how NumPy saves ml_dtypes.bfloat16.
+constexpr std::string_view kRawBf16 = "V2";
 
 struct Header {
   DType dtype = f32;
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<std::int64_t> shape;
+  /// Of all the elements.
+  std::int64_t bytes = 0;
 };
 
 /// Reads the Python dict literal that describes the array.
@@ -101,8 +106,9 @@ class HeaderParser {
     const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
     if (code.starts_with('O')) refuse("the array holds pickled Python objects, which are never loaded");
     const auto* found = std::ranges::find(kCodes, code);
-    if (found == std::end(kCodes)) refuse("the element type '{:.32}' is not supported", description);
-    header_.dtype = static_cast<DType>(found - kCodes);
+    if (found == std::end(kCodes) && code != kRawBf16)
+      refuse("the element type '{:.32}' is not supported", description);
+    header_.dtype = code == kRawBf16 ? bf16 : static_cast<DType>(found - kCodes);
     header_.big_endian = description.starts_with('>');
   }
 
@@ -121,20 +127,36 @@ class HeaderParser {
   Header header_;
 };
 
-std::vector<char> take(std::istream& stream, std::size_t size, const char* part) {
-  constexpr std::size_t kFirstStep = 1 << 20;
-  std::vector<char> bytes;
-  while (bytes.size() < size) {
-    const std::size_t done = bytes.size(), step = std::min(size - done, std::max(3 * done, kFirstStep));
-    bytes.resize(done + step);
-    if (!stream.read(bytes.data() + done, static_cast<std::streamsize>(step))) {
-      refuse("truncated .npy file: its {} needs {} bytes, but only {} are there", part, size, done + stream.gcount());
-    }
-  }
+[[noreturn]] void truncated(const char* part, std::int64_t needed, std::int64_t present) {
+  refuse("truncated .npy file: its {} needs {} bytes, but only {} are there", part, needed, present);
+}
+
+std::vector<char> take(std::istream& stream, std::streamsize size, const char* part) {
+  std::vector<char> bytes(size);
+  if (!stream.read(bytes.data(), size)) truncated(part, size, stream.gcount());
   return bytes;
 }
 
-Header read_header(std::istream& stream) {
+std::int64_t data_bytes(const Header& header) {
+  auto bytes = static_cast<std::int64_t>(size_of(header.dtype));
+  for (const std::int64_t size : header.shape) {
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(size, 1), &bytes)) {
+      refuse("the shape [{}] is too large", fmt::join(header.shape, ", "));
+    }
+  }
+  return std::ranges::count(header.shape, 0) == 0 ? bytes : 0;
+}
+
+/// A pipe cannot tell its length, so one that is too short shows only when it is read.
+void check_length(std::istream& stream, std::int64_t needed) {
+  const std::streampos start = stream.tellg();
+  if (start == std::streampos(-1)) return;
+  const std::streamoff present = stream.seekg(0, std::ios::end).tellg() - start;
+  if (present < needed) truncated("data", needed, present);
+  stream.seekg(start);
+}
+
+Header read_header(std::istream& stream, bool as_bf16) {
   char magic[kMagic.size()];
   stream.read(magic, sizeof magic);
   if (!kMagic.starts_with(std::string_view(magic, stream.gcount()))) {
@@ -149,35 +171,71 @@ Header read_header(std::istream& stream) {
   std::ranges::copy(take(stream, version[0] == 1 ? 2 : 4, "header's length"), reinterpret_cast<char*>(&length));
   if (length > kMaxHeaderBytes) refuse("the .npy header has {} bytes, over the limit of {}", length, kMaxHeaderBytes);
   const std::vector<char> text = take(stream, length, "header");
-  return HeaderParser({text.data(), text.size()}).parse();
+  Header header = HeaderParser({text.data(), text.size()}).parse();
+  if (as_bf16 && header.dtype == u16) header.dtype = bf16;
+  header.bytes = data_bytes(header);
+  check_length(stream, header.bytes);
+  return header;
 }
+
+/// Brings whole elements into the host's byte order, and bools to 0 or 1.
+void normalize(std::span<char> bytes, const Header& header) {
+  const std::size_t width = size_of(header.dtype);
+  for (std::size_t at = 0; header.big_endian && at < bytes.size(); at += width)
+    std::ranges::reverse(bytes.subspan(at, width));
+  if (header.dtype != boolean) return;
+  for (char& byte : bytes) byte = byte != 0;
+}
+
+/// Puts elements that arrive in Fortran order, where the first axis varies fastest, into a row-major tensor.
+class FortranWriter {
+ public:
+  explicit FortranWriter(const TensorView& target) : target_(target), width_(size_of(target.dtype)) {}
+
+  void write(std::span<const char> bytes) {
+    for (std::size_t at = 0; at < bytes.size(); at += width_) {
+      std::memcpy(static_cast<char*>(target_.data) + position_ * width_, &bytes[at], width_);
+      advance();
+    }
+  }
+
+ private:
+  void advance() {
+    for (int axis = 0; axis < target_.rank; ++axis) {
+      position_ += target_.strides[axis];
+      if (++index_[axis] < target_.sizes[axis]) return;
+      position_ -= target_.sizes[axis] * target_.strides[axis];
+      index_[axis] = 0;
+    }
+  }
+
+  TensorView target_;
+  std::size_t width_;
+  std::array<std::int64_t, kMaxRank> index_{};
+  std::int64_t position_ = 0;
+};
 
 }  // namespace
 
+TensorView describe_npy(std::istream& stream, bool as_bf16) {
+  const Header header = read_header(stream, as_bf16);
+  return {nullptr, header.dtype, header.shape};
+}
+
 Tensor read_npy(std::istream& stream, bool as_bf16) {
-  const Header header = read_header(stream);
-  const DType dtype = as_bf16 && header.dtype == u16 ? bf16 : header.dtype;
-  const std::int64_t width = size_of(dtype), rank = std::ssize(header.shape);
-
-  std::vector<std::int64_t> strides(rank);
-  std::int64_t span = width;
-  for (int step = 0; step < rank; ++step) {
-    const std::int64_t axis = header.fortran_order ? step : rank - 1 - step;
-    strides[axis] = span / width;
-    if (__builtin_mul_overflow(span, std::max<std::int64_t>(header.shape[axis], 1), &span)) {
-      refuse("the shape [{}] is too large", fmt::join(header.shape, ", "));
-    }
+  constexpr std::int64_t kBlockBytes = 1 << 20;
+  const Header header = read_header(stream, as_bf16);
+  Tensor tensor(header.dtype, header.shape);
+  FortranWriter reordering(tensor);
+  std::vector<char> staging(header.fortran_order ? std::min(header.bytes, kBlockBytes) : 0);
+  for (std::int64_t done = 0; done < header.bytes; done += kBlockBytes) {
+    char* const start = header.fortran_order ? staging.data() : tensor.data<char>() + done;
+    const std::span<char> block(start, std::min(header.bytes - done, kBlockBytes));
+    if (!stream.read(start, std::ssize(block))) truncated("data", header.bytes, done + stream.gcount());
+    normalize(block, header);
+    if (header.fortran_order) reordering.write(block);
   }
-  if (std::ranges::count(header.shape, 0) != 0) return Tensor(dtype, header.shape);
-
-  std::vector<char> bytes = take(stream, span, "data");
-  if (header.big_endian) {
-    for (auto element = bytes.begin(); element != bytes.end(); element += width) std::reverse(element, element + width);
-  }
-  if (dtype == boolean) {
-    for (char& byte : bytes) byte = byte != 0;
-  }
-  return Tensor::copy_of(TensorView(bytes.data(), dtype, header.shape, strides, Device::cpu()));
+  return tensor;
 }
 
 std::string npy_header(DType dtype, Extents shape) {

@@ -1,7 +1,9 @@
 // The `norn` command, run as a user runs it.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
+#include <csignal>
 #include <vector>
 
 #include "support/scratch.h"
@@ -41,11 +43,68 @@ class Command : public testing::Test {
   std::string read(const std::string& name) const { return read_file(scratch_.path / name); }
   bool exists(const std::string& name) const { return fs::exists(scratch_.path / name); }
 
-  /// Standard output, of a call that must end with `status`. `before` is shell text.
+  /// `before` is shell text.
+  std::string shell_line(const std::string& arguments, const std::string& before) const {
+    return fmt::format("cd '{}' && export NORN_CACHE_DIR=cache && {} '{}' >stdout 2>stderr {}", scratch_.path.string(),
+                       before, NORN_COMMAND, arguments);
+  }
+
+  /// The command's own process, with the default action for the signals that `before` does not trap.
+  pid_t start(const std::string& arguments, const std::string& before = "") const {
+    const std::string line = shell_line(arguments, before + " exec");
+    return start_child([&] {
+      for (const int number : {SIGHUP, SIGINT}) std::signal(number, SIG_DFL);
+      return execl("/bin/sh", "sh", "-c", line.c_str(), nullptr) == 0;
+    });
+  }
+
+  std::int64_t peak_bytes(const std::string& arguments, int expected_status = 0) const {
+    int status = -1;
+    rusage usage{};
+    wait4(start(arguments), &status, 0, &usage);
+    EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == expected_status) << read("stderr");
+    return usage.ru_maxrss * 1024;
+  }
+
+  /// Sends a signal to `run --out o` while it writes a large result, and gives the wait status.
+  int signal_while_saving(int number, const std::string& before = "") const {
+    constexpr std::uintmax_t kBytes = 64 << 20;
+    write("large.norn", fmt::format("y = iota({})\noutput y\n", kBytes / 8));
+    const auto is_half_written = [&] {
+      for (const fs::directory_entry& entry : fs::directory_iterator(scratch_.path / "o")) {
+        std::error_code gone;
+        const std::uintmax_t size = entry.file_size(gone);
+        if (size > sizeof "earlier" && size < kBytes) return true;
+      }
+      return false;
+    };
+    // A run that finishes before it can be stopped shows nothing, and another is tried.
+    for (int attempt = 0; attempt < 50; ++attempt) {
+      fs::create_directory(scratch_.path / "o");
+      write("o/y.npy", "earlier");
+      const pid_t child = start("run large.norn --out o", before);
+      int status = 0;
+      pid_t ended = 0;
+      while (ended == 0 && !is_half_written()) ended = waitpid(child, &status, WNOHANG);
+      if (ended != 0) continue;
+      kill(child, SIGSTOP);
+      if (waitpid(child, &status, WUNTRACED) != child || !WIFSTOPPED(status)) continue;
+      const bool in_time = is_half_written();
+      if (in_time) kill(child, number);
+      kill(child, SIGCONT);
+      waitpid(child, &status, 0);
+      if (in_time) return status;
+    }
+    throw std::runtime_error("the command was never seen writing: " + read("stderr"));
+  }
+
+  std::ptrdiff_t count_entries(const std::string& folder) const {
+    return std::distance(fs::directory_iterator(scratch_.path / folder), {});
+  }
+
+  /// Standard output, of a call that must end with `status`.
   std::string norn(const std::string& arguments, int status = 0, const std::string& before = "") const {
-    const std::string line = fmt::format("cd '{}' && {} NORN_CACHE_DIR=cache '{}' >stdout 2>stderr {}",
-                                         scratch_.path.string(), before, NORN_COMMAND, arguments);
-    const int result = std::system(line.c_str());
+    const int result = std::system(shell_line(arguments, before).c_str());
     EXPECT_TRUE(WIFEXITED(result) && WEXITSTATUS(result) == status)
         << "norn " << arguments << " gave wait status " << result << "\n"
         << read("stderr");
@@ -72,7 +131,20 @@ TEST_F(Command, ChecksThatAPluginsOperationsArePure) {
   expect_all(norn("run answer.norn " + plugin + " x=x.npy"), {"[43, 44, 45, 46, 47, 48]"});
   expect_all(norn("check answer.norn " + plugin), {"ok"});
   expect_all(norn("check ticket.norn " + plugin, 1), {"'ticket'", "not marked nondeterministic"});
-  norn("check clock.norn " + plugin);
+}
+
+TEST_F(Command, SaysWhatANondeterministicOperationKeptItFromComparing) {
+  const std::string check = fmt::format("check f.norn --plugin '{}'", NORN_PLUGIN);
+  const std::string body = "input x: f32[2, 3]\ny = x + clock(x)\nz = x * 2\n";
+  write("f.norn", body + "output y\n");
+  const std::string none = norn(check);
+  expect_all(none, {"not compared: 'y'", "'clock'", "nothing was compared"});
+  write("f.norn", body + "output y, z\n");
+  const std::string some = norn(check);
+  expect_all(some, {"not compared: 'y'", "ok in part", "1 of 2"});
+  EXPECT_EQ((none + some).find("bit for bit"), std::string::npos);
+  write("f.norn", body + "output z\n");
+  EXPECT_TRUE(norn(check).starts_with("ok: "));
 }
 
 TEST_F(Command, RefusesAPluginThatItCannotUse) {
@@ -129,6 +201,56 @@ TEST_F(Command, CarriesHalfTypesAndBools) {
   EXPECT_EQ(read("o/n.npy"), npy("|b1", "2,", {1, 0}));
 }
 
+TEST_F(Command, ReadsTheBfloat16OfMlDtypes) {
+  write("f.norn", "input x: bf16[2]\ny = -x\noutput y\n");
+  // The second is what NumPy writes when it has loaded the first.
+  for (const char* type : {"<V2", "|V2"}) {
+    write("x.npy", npy(type, "2,", bytes_of<std::uint16_t>({0x3FC0, 0xC020})));
+    EXPECT_EQ(norn("run f.norn x=x.npy"), "y: bf16[2] = [-1.5, 2.5]\n");
+  }
+  write("f.norn", "input x: f16[2]\ny = -x\noutput y\n");
+  expect_refusal("run f.norn x=x.npy", {"must have dtype f16, but has bf16"});
+}
+
+TEST_F(Command, ReordersAFortranFileOfManyBlocks) {
+  constexpr std::uint32_t kA = 3, kB = 500, kC = 401;
+  std::string data;
+  for (std::uint32_t i = 0; i < kA * kB * kC; ++i) {
+    const std::uint32_t row_major_position = (i % kA * kB + i / kA % kB) * kC + i / (kA * kB);
+    data += bytes_of({__builtin_bswap32(row_major_position)});
+  }
+  write("x.npy", npy(">u4", "3, 500, 401", data, true));
+  write("f.norn", "dim A, B, C\ninput x: u32[A, B, C]\ny = all(reshape(x, [-1]) == iota(A * B * C))\noutput y\n");
+  EXPECT_EQ(norn("run f.norn x=x.npy"), "y: bool[] = true\n");
+}
+
+TEST_F(Command, ReadsAnInputFromAPipe) {
+  expect_all(norn("run scale.norn x=/dev/stdin k=1", 0, "cat x.npy |"), {"s: f32[2] = [6, 15]"});
+  norn("run scale.norn x=/dev/stdin k=1", 1, "head -c 150 x.npy |");
+  expect_all(read("stderr"), {"needs 24 bytes, but only 22"});
+}
+
+TEST_F(Command, HoldsAnInputOnceAndOnlyToRunIt) {
+  constexpr std::int64_t kBytes = 256 << 20;
+  const auto write_sparse = [&](const std::string& name, const std::string& header) {
+    write(name, header);
+    fs::resize_file(scratch_.path / name, header.size() + kBytes);
+  };
+  write_sparse("c.npy", npy("<f4", "8388608, 8", ""));
+  write_sparse("fortran.npy", npy("<f4", "8388608, 8", "", true));
+  write_sparse("wrong.npy", npy("<i4", "8388608, 8", ""));
+  write("f.norn", "dim R, C\ninput x: f32[R, C]\ny = sum(x)\noutput y\n");
+  const std::int64_t idle = peak_bytes("run f.norn x=x.npy");
+  EXPECT_LT(peak_bytes("explain f.norn x=c.npy"), idle + kBytes / 2);
+  EXPECT_LT(peak_bytes("emit f.norn --stage kernel x=c.npy"), idle + kBytes / 2);
+  EXPECT_LT(peak_bytes("run f.norn x=wrong.npy", 1), idle + kBytes / 2);
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer's shadow memory is larger than the input";
+#endif
+  EXPECT_LT(peak_bytes("run f.norn x=c.npy"), idle + kBytes * 3 / 2);
+  EXPECT_LT(peak_bytes("run f.norn x=fortran.npy"), idle + kBytes * 3 / 2);
+}
+
 TEST_F(Command, RefusesDamagedNpy) {
   const std::string good = read("x.npy");
   const std::vector<std::pair<std::string, const char*>> files{
@@ -151,6 +273,7 @@ TEST_F(Command, RefusesDamagedNpy) {
   for (const auto& [contents, cause] : files) {
     write("bad.npy", contents);
     expect_refusal("run scale.norn x=bad.npy k=1", {"bad.npy", cause});
+    norn("explain scale.norn x=bad.npy", 1);
   }
 }
 
@@ -184,13 +307,44 @@ TEST_F(Command, WritesNoResultUnlessAllCanBeWritten) {
   write("o/y.npy", "earlier");
   norn("run scale.norn x=x.npy k=1 --out o", 1);
   EXPECT_EQ(read("o/y.npy"), "earlier");
-  EXPECT_EQ(std::distance(fs::directory_iterator(scratch_.path / "o"), {}), 2);
+  EXPECT_EQ(count_entries("o"), 2);
 
   write("f.norn", "a = iota(2)\nb = iota(100000)\noutput a, b\n");
   norn("run f.norn --out new/folder", 1, "ulimit -f 64 &&");
   expect_all(read("stderr"), {"b.npy"});
   EXPECT_FALSE(exists("new"));
   norn("run f.norn >/dev/full", 1);
+}
+
+TEST_F(Command, RefusesADestinationBeforeAnyWork) {
+  // The input does not exist, so a refusal for any other cause came before it was opened.
+  const auto run_into = [&](const std::string& folder, const std::string& name, const char* cause) {
+    write("f.norn", fmt::format("input x: f32[3]\n{0} = x + 1\noutput {0}\n", name));
+    norn("run f.norn x=absent.npy --out " + folder, 1);
+    expect_all(read("stderr"), {"cannot write", cause});
+  };
+  fs::create_directories(scratch_.path / "o/y.npy");
+  run_into("new/folder", std::string(255, 'y'), "its name has 259 bytes");
+  run_into("o", std::string(252, 'y'), "its name has 256 bytes");
+  run_into("new/" + std::string(256, 'f'), "y", "its name has 256 bytes");
+  run_into("x.npy/below", "y", "'x.npy' is not a folder");
+  run_into("o", "y", "it is a folder");
+  EXPECT_FALSE(exists("new"));
+}
+
+TEST_F(Command, LeavesTheFolderAsItWasWhenASignalEndsASave) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    const int status = signal_while_saving(number);
+    EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == number) << status;
+    ASSERT_EQ(count_entries("o"), 1) << number;
+    EXPECT_TRUE(read("o/y.npy") == "earlier");
+  }
+}
+
+TEST_F(Command, FinishesASaveThroughASignalThatItIgnores) {
+  EXPECT_EQ(signal_while_saving(SIGHUP, "trap '' HUP &&"), 0);
+  EXPECT_EQ(count_entries("o"), 1);
+  EXPECT_EQ(fs::file_size(scratch_.path / "o/y.npy"), 128 + (64 << 20));
 }
 
 TEST_F(Command, ExitsWithTwoOnWrongUsage) {
