@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/names.h"
 #include "support/error.h"
 
 namespace norn::exec {
@@ -56,16 +57,12 @@ class Explainer {
         segments_(plan.segments),
         copies_(copies),
         signature_(signature),
-        names_(graph_.labels),
+        names_(graph::distinct_names(graph_)),
         segment_of_(graph_.size(), -1) {
     for (int s = 0; s < segments_.size(); ++s) {
       for (const segmenter::Member& member : segments_[s].members) segment_of_[member.node] = s;
     }
-    for (const graph::Parameter& parameter : graph_.parameters) names_[parameter.node] = parameter.name;
     for (const graph::Output& output : graph_.outputs) names_[output.node] = output.name;
-    for (graph::NodeId id = 0; id < graph_.size(); ++id) {
-      if (names_[id].empty()) names_[id] = fmt::format("{}%{}", info(graph_[id].op).name, id);
-    }
   }
 
   std::string text() const {

@@ -48,7 +48,12 @@ std::size_t hash(const Node& node) {
   return result;
 }
 
-NodeId Graph::add(Node node, std::string label) {
+std::string to_string(const Label& label) {
+  if (!label.name.empty()) return label.name;
+  return label.site.empty() ? label.operation : fmt::format("{} {}", label.operation, label.site);
+}
+
+NodeId Graph::add(Node node, Label label) {
   nodes.push_back(std::move(node));
   labels.push_back(std::move(label));
   return size() - 1;
@@ -79,7 +84,7 @@ std::string to_string(const Graph& graph) {
     if (!node.axes.empty()) fmt::format_to(out, " axes=[{}]", fmt::join(node.axes, ", "));
     if (!node.sizes.empty()) text += " sizes=" + graph.dims.to_string(node.sizes);
     if (node.place.kind) text += " on " + to_string(node.place);
-    if (!graph.labels[id].empty()) text += "  # " + graph.labels[id];
+    if (const std::string label = to_string(graph.labels[id]); !label.empty()) text += "  # " + label;
     text += '\n';
   }
   for (const Check& check : graph.checks) fmt::format_to(out, "check %{}  # {}\n", check.condition, check.message);

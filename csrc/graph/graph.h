@@ -65,10 +65,25 @@ struct Custom {
   std::shared_ptr<const CustomOp> op;
 };
 
+/// What the user knows a node by. Labels are for people: they change no result, and no kernel's identity.
+struct Label {
+  /// The user's name for exactly this value, or empty. Copies of the value have it too.
+  std::string name;
+  /// The public operation whose call made the node, such as "layer_norm".
+  std::string operation;
+  /// The call's line, or 0 where there is no text.
+  int line = 0;
+  /// For a draw, what tells its call from others of the operation: "in y at 2:9", or "(statement 3)" without a text.
+  std::string site;
+};
+
+/// For a message: the name, or else the operation and the site. Empty when the label is.
+std::string to_string(const Label& label);
+
 struct Graph {
   std::vector<Node> nodes;
-  /// For each node, the user's name for it, or else the operation that made it, or nothing. For messages only.
-  std::vector<std::string> labels;
+  /// One for each node.
+  std::vector<Label> labels;
   std::vector<Parameter> parameters;
   std::vector<Output> outputs;
   std::vector<Check> checks;
@@ -79,7 +94,7 @@ struct Graph {
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
-  NodeId add(Node node, std::string label = {});
+  NodeId add(Node node, Label label = {});
 };
 
 /// For each node, whether the host computes it before any kernel runs: it has rank 0, and comes from constants,

@@ -459,7 +459,7 @@ class Interpreter {
   bool is_new_finding(NodeId a, NodeId b) { return call_.warnings && findings_.emplace(a, b).second; }
 
   std::string name(NodeId id) const {
-    const std::string& label = graph_.labels[id];
+    const std::string label = to_string(graph_.labels[id]);
     return label.empty() ? fmt::format("{} (node {})", info(graph_[id].op).name, id) : fmt::format("'{}'", label);
   }
 

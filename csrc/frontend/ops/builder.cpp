@@ -62,7 +62,7 @@ Value Builder::emit(graph::Node added) {
   check_shape(added.shape);
   host_.push_back(graph::is_host_scalar(added, host_));
   Value result = Access::with_kind({}, Kind::tensor);
-  Access::bits(result) = graph.add(std::move(added), operation_);
+  Access::bits(result) = graph.add(std::move(added), {.operation = operation_, .line = line});
   Access::fusion(result) = weak_from_this();
   return result;
 }
@@ -233,9 +233,8 @@ void Builder::check(const Value& condition, std::string_view rule, const std::ve
   graph.checks.push_back(std::move(added));
 }
 
-std::string Builder::draw_label() const {
-  if (!location.empty()) return fmt::format("{} {}", operation_, location);
-  return fmt::format("{} (statement {})", operation_, script.statements.size() + 1);
+std::string Builder::draw_site() const {
+  return site.empty() ? fmt::format("(statement {})", script.statements.size() + 1) : site;
 }
 
 void Builder::check_free(std::string_view name) const {
@@ -251,7 +250,10 @@ bool Builder::name(const Arg& result, std::string_view name) {
   entry.name = name;
   script.names.insert(entry.name);
   for (graph::NodeId i = entry.begin; value && i < entry.end; ++i) {
-    if (i == node(*value) || graph[i].op == Op::draw) graph.labels[i] = name;
+    graph::Label& label = graph.labels[i];
+    if (i == node(*value)) label.name = name;
+    // A text's sites have the name already.
+    if (graph[i].op == Op::draw && label.line == 0) label.site = fmt::format("in {}", name);
   }
   return true;
 }

@@ -30,8 +30,9 @@ class Builder : public std::enable_shared_from_this<Builder> {
   graph::Graph graph;
   Script script;
   std::vector<KeyWords> keys;
-  /// Where in a text the next call stands, for the labels of draws.
-  std::string location;
+  /// Where in a text the next call stands: its line, and for a draw its Label::site.
+  int line = 0;
+  std::string site;
 
   /// A float literal counts as f64.
   DType dtype(const Value& value) const;
@@ -84,8 +85,8 @@ class Builder : public std::enable_shared_from_this<Builder> {
 
   /// The outermost operation in progress.
   const std::string& operation() const { return operation_; }
-  /// One label for all the draw nodes of the operation in progress, and for no others.
-  std::string draw_label() const;
+  /// One Label::site for all the draw nodes of the operation in progress, and for no others.
+  std::string draw_site() const;
   /// Refuses a name that is taken or no identifier.
   void check_free(std::string_view name) const;
   /// Names a result that has no name yet, and labels its nodes. False for anything else.

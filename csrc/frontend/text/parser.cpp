@@ -38,7 +38,8 @@ class Parser {
       if (token_.kind != newline && token_.kind != end) unexpected("the end of the line");
       advance();
     }
-    builder_.location.clear();
+    builder_.line = 0;
+    builder_.site.clear();
     return std::move(fusion_);
   }
 
@@ -77,9 +78,10 @@ class Parser {
     lexer_.fail_at(token_, fmt::format("expected {}, but found {}{}", expected, token_.description(), advice));
   }
 
-  /// Runs a step of the builder, and points its error at `token`.
+  /// Runs a step of the builder, and points its nodes and its error at `token`.
   template <class Step>
   auto at(const Token& token, const Step& step) {
+    builder_.line = token.line;
     try {
       return step();
     } catch (const Error& error) {
@@ -452,8 +454,7 @@ class Parser {
     }
     const std::vector<Arg> bound = bind(callee, *operation, arguments);
     if (!operation->parameters.empty() && operation->parameters.back().name == "origin") {
-      builder_.location =
-          fmt::format("in {} at {}:{}", target_.empty() ? "a call" : target_, callee.line, callee.column);
+      builder_.site = fmt::format("in {} at {}:{}", target_.empty() ? "a call" : target_, callee.line, callee.column);
     }
     return at(callee, [&] { return operation->invoke(fusion_, *operation, bound); });
   }

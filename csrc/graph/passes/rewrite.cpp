@@ -14,11 +14,11 @@ graph::Graph rewrite(const graph::Graph& graph, const Rule& rule) {
     for (graph::NodeId& operand : node.operands) operand = moved[operand];
     const graph::NodeId first_added = result.size();
     moved[id] = rule(id, std::move(node), result);
-    const auto inherit_label = [&](graph::NodeId target) {
-      if (result.labels[target].empty()) result.labels[target] = graph.labels[id];
-    };
-    for (graph::NodeId added = first_added; added < result.size(); ++added) inherit_label(added);
-    if (moved[id] != kDropped) inherit_label(moved[id]);
+    const graph::Label& old = graph.labels[id];
+    for (graph::NodeId added = first_added; added < result.size(); ++added) {
+      result.labels[added] = {.operation = old.operation, .line = old.line, .site = old.site};
+    }
+    if (moved[id] != kDropped && result.labels[moved[id]].name.empty()) result.labels[moved[id]].name = old.name;
   }
   for (graph::Parameter& parameter : result.parameters) parameter.node = moved[parameter.node];
   for (graph::Output& output : result.outputs) output.node = moved[output.node];

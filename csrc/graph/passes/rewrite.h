@@ -14,7 +14,8 @@ inline constexpr graph::NodeId kDropped = -1;
 /// and gives the node there that stands for the old one.
 using Rule = std::function<graph::NodeId(graph::NodeId id, graph::Node node, graph::Graph& result)>;
 
-/// Applies `rule` in definition order. A node without a label takes that of the old node it was added or given for.
+/// Applies `rule` in definition order. New nodes get the old node's operation and line, and the node that stands for it
+/// gets its name, unless it has one.
 graph::Graph rewrite(const graph::Graph& graph, const Rule& rule);
 
 }  // namespace norn::passes

@@ -62,7 +62,7 @@ class Emitter {
   }
 
   std::string name_of(NodeId placed) const {
-    const std::string& label = result_.graph.labels[placed];
+    const std::string label = to_string(result_.graph.labels[placed]);
     return label.empty() ? graph::info(result_.graph[placed].op).name : label;
   }
 
@@ -88,7 +88,7 @@ class Emitter {
     }
   }
 
-  NodeId add(graph::Node node, int device, std::string label) {
+  NodeId add(graph::Node node, int device, graph::Label label) {
     host_.push_back(graph::is_host_scalar(node, host_));
     if (host_.back()) node.place = {};
     devices_.push_back(device);
@@ -126,7 +126,7 @@ class Emitter {
   void emit(NodeId id) {
     const NodeRole& entry = roles_.nodes[id];
     const graph::Node& node = graph_[id];
-    const std::string& label = graph_.labels[id];
+    const std::string label = to_string(graph_.labels[id]);
     const char* op = graph::info(node.op).name;
     if (entry.role == Role::alias) return pass_name(id, versions_[entry.root].front().node);
     for (Version& version : versions_[id]) {
@@ -148,16 +148,14 @@ class Emitter {
                              pinned ? "it is pinned" : "the fewest bytes cross");
         });
       }
-      version.node = add(std::move(placed), version.device, label);
+      version.node = add(std::move(placed), version.device, graph_.labels[id]);
     }
   }
 
   /// In `s = on_device(a + b, "cpu")` the name is the marker's, and the sum takes it over.
   void pass_name(NodeId marker, NodeId placed) {
-    const std::string& name = graph_.labels[marker];
-    const bool is_named = !name.empty() && name != graph::info(Op::on_device).name;
-    const graph::Op op = result_.graph[placed].op;
-    if (is_named && op != Op::input && name_of(placed) == graph::info(op).name) result_.graph.labels[placed] = name;
+    std::string& name = result_.graph.labels[placed].name;
+    if (name.empty()) name = graph_.labels[marker].name;
   }
 
   NodeId emit_output(const graph::Output& output) {

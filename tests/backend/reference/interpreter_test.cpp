@@ -57,7 +57,7 @@ class Interpreter : public testing::Test {
   NodeId draw(Distribution distribution, Shape shape, Shape sizes, const char* label = "") {
     const Bits kind = random::Draw{random::Algorithm::philox, distribution}.pack();
     return graph_.add(
-        {Op::draw, f32, std::move(shape), {constant(42, u64), constant(0, u64)}, kind, {}, std::move(sizes)}, label);
+        {Op::draw, f32, std::move(shape), {constant(42, u64), constant(0, u64)}, kind, {}, std::move(sizes)}, {label});
   }
 
   NodeId custom(NodeId x, CustomOp op) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <set>
 
 #include "frontend/ops/builder.h"
 #include "frontend/ops/table.h"
@@ -241,9 +242,19 @@ TEST(Text, RefusesWhatExceedsALimit) {
 
 TEST(Text, LabelsDrawsForMessages) {
   const Fusion fusion = parse("a = uniform([2])\nb = 2 * normal([2])");
-  const auto& labels = ops::graph_of(fusion).labels;
+  std::vector<std::string> labels;
+  for (const graph::Label& label : ops::graph_of(fusion).labels) labels.push_back(to_string(label));
   EXPECT_EQ(std::ranges::count(labels, "a"), 1);
   EXPECT_EQ(std::ranges::count(labels, "normal in b at 2:9"), 1);
+}
+
+TEST(Text, LabelsEachNodeWithItsOperationAndLine) {
+  const Fusion fusion = parse("input x: f32[4]\n\ny = (softmax(x) +\n     exp(x))");
+  const std::vector<graph::Label>& labels = ops::graph_of(fusion).labels;
+  std::set<std::tuple<std::string, std::string, int>> found;
+  for (const graph::Label& label : labels) found.emplace(label.name, label.operation, label.line);
+  EXPECT_EQ(found, (decltype(found){{"x", "input", 1}, {"", "softmax", 3}, {"", "exp", 4}, {"y", "add", 3}}));
+  EXPECT_EQ(std::ranges::count(labels, "y", &graph::Label::name), 1);
 }
 
 TEST(Text, DamagedTextIsRefusedOrMakesASoundFusion) {

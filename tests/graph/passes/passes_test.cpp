@@ -140,7 +140,7 @@ output y)",
   EXPECT_EQ(count(graph, Op::input), 4);
   EXPECT_EQ(graph.checks.size(), 1);
   EXPECT_EQ(graph.positions, 1);
-  EXPECT_EQ(graph.labels[graph.outputs[0].node], "y");
+  EXPECT_EQ(graph.labels[graph.outputs[0].node].name, "y");
 }
 
 TEST(Passes, TakeVeryLongChains) {
