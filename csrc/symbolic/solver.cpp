@@ -68,7 +68,7 @@ Condition compare(const Ratio& left, Relation relation, const Ratio& right) {
 
 std::optional<Knowledge> Solver::State::replay(std::span<const Condition> conditions) const {
   Knowledge fresh;
-  for (std::size_t i = 0; i < declarations.size(); ++i) fresh.add_symbol();
+  for (std::size_t i = 0; i < names.size(); ++i) fresh.add_symbol();
   for (const Condition& condition : conditions) {
     if (fresh.decide(condition) == Truth::no || !fresh.assume(condition)) return std::nullopt;
   }
@@ -90,16 +90,15 @@ Symbol Solver::declare(std::string name, Range range) {
   };
   if (*range.min > 0) bound({*range.min, Relation::le, Expr::symbol(symbol)});
   if (range.max) bound({Expr::symbol(symbol), Relation::le, *range.max});
-  next->declarations.resize(next->knowledge.symbols().size());
-  next->declarations[symbol] = {std::move(name), range};
+  next->names.resize(next->knowledge.symbols().size());
+  next->names[symbol] = std::move(name);
   state_ = std::move(next);
   return symbol;
 }
 
-int Solver::symbol_count() const { return static_cast<int>(state_->declarations.size()); }
+int Solver::symbol_count() const { return static_cast<int>(state_->names.size()); }
 bool Solver::is_hidden(Symbol symbol) const { return state_->knowledge.symbols()[symbol].definition.has_value(); }
-const std::string& Solver::name(Symbol symbol) const { return state_->declarations[symbol].name; }
-Range Solver::declared_range(Symbol symbol) const { return state_->declarations[symbol].range; }
+const std::string& Solver::name(Symbol symbol) const { return state_->names[symbol]; }
 const std::vector<Requirement>& Solver::requirements() const { return state_->requirements; }
 
 std::vector<Symbol> Solver::dims() const {
@@ -131,10 +130,6 @@ bool Solver::equal(const Expr& a, const Expr& b) const {
   return proves({left, Relation::eq, right});
 }
 
-bool Solver::equal(const Shape& a, const Shape& b) const {
-  return std::ranges::equal(a, b, [&](const Expr& x, const Expr& y) { return equal(x, y); });
-}
-
 Range Solver::range(const Expr& e) const {
   const Interval bounds = state_->knowledge.interval(e);
   Range result;
@@ -160,7 +155,7 @@ void Solver::require(const Condition& condition, std::string_view origin) {
     fail(Error::Kind::fusion, "{}: needs {}, which {}", origin, to_string(recorded),
          reason.empty() ? "never holds" : reason);
   }
-  next->declarations.resize(next->knowledge.symbols().size());
+  next->names.resize(next->knowledge.symbols().size());
   if (truth == Truth::unknown) next->requirements.push_back({recorded, std::string(origin)});
   state_ = std::move(next);
 }

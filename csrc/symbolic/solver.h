@@ -64,14 +64,11 @@ class Solver {
   std::optional<Symbol> find(std::string_view name) const;
   /// Empty for a hidden symbol.
   const std::string& name(Symbol symbol) const;
-  /// The range as it was declared, with a `min` of at least 0.
-  Range declared_range(Symbol symbol) const;
 
   /// `yes` and `no` are proofs.
   Truth decide(const Condition& condition) const;
   bool proves(const Condition& condition) const { return decide(condition) == Truth::yes; }
   bool equal(const Expr& a, const Expr& b) const;
-  bool equal(const Shape& a, const Shape& b) const;
   /// Holds every value that `e` can take.
   Range range(const Expr& e) const;
 

@@ -6,16 +6,11 @@
 namespace norn::sym {
 
 struct Solver::State {
-  struct Declaration {
-    std::string name;
-    Range range{0};
-  };
-
   /// Knowledge of the same symbols from `conditions` alone, or nothing when they contradict each other.
   std::optional<Knowledge> replay(std::span<const Condition> conditions) const;
 
-  /// One for each symbol.
-  std::vector<Declaration> declarations;
+  /// One for each symbol, empty for a hidden one.
+  std::vector<std::string> names;
   std::vector<Requirement> requirements;
   Knowledge knowledge;
 };

@@ -7,7 +7,8 @@
 
 namespace norn::random {
 
-/// The ten rounds, on words that lie in the low 32 bits of a U.
+/// The ten rounds, on words that lie in the low 32 bits of a U. A U of 64 bits is for vectors whose only widening
+/// multiply is on such lanes: its upper half means nothing, going in and coming out.
 template <template <class> class V, class U>
 std::array<V<U>, 4> philox_rounds(std::array<V<U>, 4> counter, std::array<V<U>, 2> key) {
   const auto multiply = [](V<U> word, U factor) -> std::array<V<U>, 2> {
@@ -26,18 +27,6 @@ std::array<V<U>, 4> philox_rounds(std::array<V<U>, 4> counter, std::array<V<U>, 
     key = {key[0] + 0x9E3779B9, key[1] + 0xBB67AE85};
   }
   return counter;
-}
-
-template <template <class> class V>
-std::array<V<std::uint32_t>, 4> philox(std::array<V<std::uint32_t>, 4> counter, std::array<V<std::uint32_t>, 2> key) {
-  return philox_rounds(counter, key);
-}
-
-/// For vectors whose only widening multiply is on 64-bit lanes. Upper halves mean nothing, going in and coming out.
-template <template <class> class V>
-std::array<V<std::uint64_t>, 4> philox_wide(std::array<V<std::uint64_t>, 4> counter,
-                                            std::array<V<std::uint64_t>, 2> key) {
-  return philox_rounds(counter, key);
 }
 
 /// cuRAND's uniform float, in (0, 1].

@@ -24,7 +24,8 @@ Bits pack(math::Scalar<T> x) {
 }
 
 std::array<Word, 4> philox_block(uint64_t seed, uint64_t offset, uint64_t number) {
-  return philox<math::Scalar>({low(offset / 4), high(offset / 4), low(number), high(number)}, {low(seed), high(seed)});
+  return philox_rounds<math::Scalar, std::uint32_t>({low(offset / 4), high(offset / 4), low(number), high(number)},
+                                                    {low(seed), high(seed)});
 }
 
 std::array<Word, 2> threefry_block(uint64_t word0, uint64_t word1, uint64_t number) {

@@ -31,7 +31,7 @@ using Block = std::array<uint32_t, 4>;
 using Pair = std::array<uint32_t, 2>;
 
 Block run_philox(Block c, Pair k) {
-  const auto words = philox<Scalar>({c[0], c[1], c[2], c[3]}, {k[0], k[1]});
+  const auto words = philox_rounds<Scalar, uint32_t>({c[0], c[1], c[2], c[3]}, {k[0], k[1]});
   return {words[0].value, words[1].value, words[2].value, words[3].value};
 }
 
@@ -102,7 +102,7 @@ TEST(Generators, IgnoreTheUpperHalvesOfWideLanes) {
   for (int i = 0; i < 1000; ++i) {
     const uint64_t w[] = {engine(), engine(), engine(), engine(), engine(), engine()};
     const auto low = [&](int j) { return static_cast<uint32_t>(w[j]); };
-    const auto wide = philox_wide<Scalar>({w[0], w[1], w[2], w[3]}, {w[4], w[5]});
+    const auto wide = philox_rounds<Scalar, uint64_t>({w[0], w[1], w[2], w[3]}, {w[4], w[5]});
     const Block expected = run_philox({low(0), low(1), low(2), low(3)}, {low(4), low(5)});
     for (int j = 0; j < 4; ++j) ASSERT_EQ(static_cast<uint32_t>(wide[j].value), expected[j]);
   }
