@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/evaluate.h"
+#include "numerics/orders.h"
 
 namespace norn::reference {
 
@@ -13,7 +14,9 @@ namespace norn::reference {
 class OrderedFold {
  public:
   OrderedFold(graph::Evaluator combine, bool last_axis)
-      : combine_(combine), lanes_(last_axis ? 128 : 1), chunk_(last_axis ? 128 * 8 : 16) {}
+      : combine_(combine),
+        lanes_(last_axis ? orders::kRowLanes : 1),
+        chunk_(last_axis ? orders::kRowChunk : orders::kColumnSteps) {}
 
   void push(Bits element) {
     Bits& lane = partials_[filled_ & (lanes_ - 1)];
@@ -49,7 +52,7 @@ class OrderedFold {
 
   graph::Evaluator combine_;
   int lanes_, chunk_, filled_ = 0;
-  std::array<Bits, 128> partials_{};
+  std::array<Bits, orders::kRowLanes> partials_{};
   std::uint64_t leaves_ = 0;
   std::vector<Bits> trees_;
 };
