@@ -2,7 +2,7 @@
 set(norn_objects)
 function(norn_component folder)
   get_filename_component(name ${folder} NAME)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/schedules/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/primitives/*.cpp ${folder}/schedules/*.cpp)
   if(NOT sources)
     add_library(norn_${name} INTERFACE)
     target_link_libraries(norn_${name} INTERFACE norn_headers ${ARGN})
@@ -35,6 +35,11 @@ norn_component(backend/cpu norn_lower)
 norn_component(backend/cuda norn_lower)
 norn_component(exec norn_text norn_passes norn_planner norn_reference norn_cpu norn_cuda)
 norn_component(capi norn_exec)
+
+include(${PROJECT_SOURCE_DIR}/cmake/parameters.cmake)
+norn_write_parameters(declared_parameters.h ${PROJECT_SOURCE_DIR}/include/norn/ops.h
+                      ${PROJECT_SOURCE_DIR}/include/norn/random.h)
+set_source_files_properties(frontend/ops/table.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 target_include_directories(norn_capi SYSTEM PRIVATE ${NORN_DLPACK_INCLUDE})
 target_include_directories(norn_cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

@@ -98,7 +98,12 @@ Bits bitcast(Bits a, Bits, Bits) {
       return __VA_ARGS__;                                                                  \
     }
 #define NORN_VALUE(op, ...) NORN_EVALUATOR(op, store<kType>(__VA_ARGS__))
-#define NORN_FUNCTION(space, op) NORN_VALUE(op, space::op(Scalar<T>(x)).value)
+#define NORN_FUNCTION(op, arity, cost, call)                                   \
+  case Op::op:                                                                 \
+    return [](Bits a, Bits b, Bits) -> Bits {                                  \
+      [[maybe_unused]] const Scalar<T> x = load<kType>(a), y = load<kType>(b); \
+      return store<kType>((call).value);                                       \
+    };
 
 template <DType kType>
 Evaluator float_evaluator(Op op) {
@@ -115,30 +120,14 @@ Evaluator float_evaluator(Op op) {
     NORN_EVALUATOR(maximum, x == y ? a & b : x > y || std::isnan(x) ? a : b);
     NORN_VALUE(rem, math::fmod<Scalar, T>(x, y).value);
     NORN_VALUE(pow, math::pow<Scalar, T>(x, y).value);
-    NORN_VALUE(atan2, math::atan2<Scalar, T>(x, y).value);
     NORN_VALUE(fma, std::fma(x, y, z));
     NORN_VALUE(sqrt, std::sqrt(x));
     NORN_VALUE(floor, std::floor(x));
     NORN_VALUE(ceil, std::ceil(x));
     NORN_VALUE(round, std::rint(x));
     NORN_VALUE(trunc, std::trunc(x));
-    NORN_FUNCTION(math, exp);
-    NORN_FUNCTION(math, exp2);
-    NORN_FUNCTION(math, expm1);
-    NORN_FUNCTION(math, log);
-    NORN_FUNCTION(math, log2);
-    NORN_FUNCTION(math, log1p);
-    NORN_FUNCTION(math, sin);
-    NORN_FUNCTION(math, cos);
-    NORN_FUNCTION(math, tanh);
-    NORN_FUNCTION(math, sigmoid);
-    NORN_FUNCTION(math, erf);
-    NORN_FUNCTION(math, erfc);
-    NORN_FUNCTION(math, erfinv);
-    NORN_FUNCTION(math, gaussian_cdf);
-    NORN_FUNCTION(random, stream_erf);
-    NORN_FUNCTION(random, stream_erfinv);
     NORN_EVALUATOR(bernoulli_threshold, random::bernoulli_threshold(static_cast<float>(x)));
+    NORN_ELEMENTARY_FUNCTIONS(NORN_FUNCTION)
     default: return nullptr;
   }
 }

@@ -5,34 +5,7 @@
 
 #include <algorithm>
 
-#include "graph/evaluate.h"
-#include "numerics/random/draw.h"
-
 namespace norn::graph {
-namespace {
-
-std::string attributes(const Graph& graph, const Node& node) {
-  constexpr const char* kAlgorithms[] = {"philox", "threefry", "torch_cuda"};
-  constexpr const char* kDistributions[] = {"bits",    "wide_low", "wide_high",   "unit",
-                                            "uniform", "normal",   "exponential", "gumbel"};
-  switch (node.op) {
-    case Op::input:
-    case Op::scalar: return graph.parameters[node.value].name;
-    case Op::constant: return format_element(node.value, node.dtype);
-    case Op::generator_offset:
-    case Op::result: return std::to_string(node.value);
-    case Op::custom: return graph.customs[node.value].name;
-    case Op::fold_in: return kAlgorithms[node.value];
-    case Op::draw: {
-      const auto draw = random::Draw::unpack(node.value);
-      return fmt::format("{} {}", kAlgorithms[static_cast<int>(draw.algorithm)],
-                         kDistributions[static_cast<int>(draw.distribution)]);
-    }
-    default: return {};
-  }
-}
-
-}  // namespace
 
 std::size_t hash(const Node& node) {
   std::size_t result = static_cast<std::size_t>(node.op) << 8 | static_cast<std::size_t>(node.dtype);
@@ -77,9 +50,10 @@ std::string to_string(const Graph& graph) {
   const auto out = std::back_inserter(text);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
+    const OpInfo& record = info(node.op);
     fmt::format_to(out, "%{}: {}{} = {}", id, norn::to_string(node.dtype), graph.dims.to_string(node.shape),
-                   info(node.op).name);
-    if (const std::string what = attributes(graph, node); !what.empty()) text += " " + what;
+                   record.name);
+    if (record.value_text) text += " " + record.value_text(graph, node);
     if (!node.operands.empty()) fmt::format_to(out, " %{}", fmt::join(node.operands, ", %"));
     if (!node.axes.empty()) fmt::format_to(out, " axes=[{}]", fmt::join(node.axes, ", "));
     if (!node.sizes.empty()) text += " sizes=" + graph.dims.to_string(node.sizes);

@@ -20,7 +20,7 @@ namespace norn::graph {
 using NodeId = std::int32_t;
 using sym::Shape;
 
-/// Which fields an operation uses is told at its enumerator in op.h.
+/// Which fields an operation uses is told at its record in primitives/.
 struct Node {
   Op op = Op::constant;
   DType dtype = f32;
@@ -103,7 +103,7 @@ std::vector<bool> host_scalars(const Graph& graph);
 /// The same for one node, given the answers for the nodes before it.
 bool is_host_scalar(const Node& node, const std::vector<bool>& earlier);
 
-/// Throws an internal error that names `stage` when a node breaks its operation's rule.
+/// Throws an internal error that names `stage` when a node breaks its primitive's typing rule.
 void verify(const Graph& graph, std::string_view stage);
 
 /// A listing of the primitives, for people.

@@ -1,90 +1,88 @@
-// The primitive operations, and the table that describes them.
+// The primitive operations, and the record that says what each one is.
 #pragma once
 
+#include <norn/types.h>
+
 #include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/elementary.h"
+
+namespace norn::sym {
+class Expr;
+}
 
 namespace norn::graph {
 
 // clang-format off
-/// Semantics are those of docs/language.md. Operands of an elementwise operation have its shape or rank 0, and one
-/// dtype unless told otherwise. f16 and bf16 occur only in leaves, `select`, `cast`, `bitcast`, views and markers: the
-/// builder casts around everything else. Bool occurs in those, in comparisons and in the bitwise operations.
+/// Each has its record, with its operands and attributes, in the file of primitives/ that is named above it.
 enum class Op : std::uint8_t {
-  // Leaves.
-  input,             // value: the parameter
-  scalar,            // value: the parameter; rank 0
-  constant,          // value: its bits; rank 0
-  dim,               // sizes[0] as an i64; rank 0
-  iota,              // i64 of rank 1
-  generator_seed,    // u64 of rank 0
-  generator_offset,  // value: the position k; the generator's offset + 4k, a u64 of rank 0
+  // leaves.cpp
+  input, scalar, constant, dim, iota, generator_seed, generator_offset,
 
-  // Elementwise, on integers and floats.
-  add, sub, mul, neg, abs, minimum, maximum,
-  div,  // C's for integers, but 0 for a zero divisor, and MIN / -1 wraps
-  rem,  // C's % or fmod; 0 or NaN for a zero divisor
-  pow,
-  // On floats.
+  // elementwise.cpp
+  add, sub, mul, neg, abs, minimum, maximum, div, rem, pow,
   fma, sqrt, floor, ceil, round, trunc,
-  exp, exp2, expm1, log, log2, log1p, sin, cos, tanh, sigmoid, erf, erfc, erfinv, atan2,
-  gaussian_cdf,              // erfc(-x / sqrt(2)) / 2, to a small absolute error
-  stream_erf, stream_erfinv,  // the copies that draws use, whose bits never change
-  // On integers, and the first four on bool.
-  bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right,
-  mul_high,  // the upper half of the product of two u32 or two u64
-  // To bool.
+#define NORN_ENUMERATOR(name, ...) name,
+  NORN_ELEMENTARY_FUNCTIONS(NORN_ENUMERATOR)
+#undef NORN_ENUMERATOR
+  bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, mul_high,
   eq, ne, lt, le,
-  select,   // (bool, a, b)
-  cast,     // from any dtype to any other
-  bitcast,  // between types of one width, bool aside; a NaN gives the positive quiet NaN's bits
-  bernoulli_threshold,  // host scalars only: for an f32 p < 1, the u32 t such that a Philox word w is a success iff w < t
+  select, cast, bitcast, bernoulli_threshold,
 
-  // Views.
-  reshape,
-  permute,    // axis i is the operand's axes[i]
-  broadcast,  // as NumPy, from a rank no larger; only axes whose size is the constant 1 stretch
-  slice,      // along axes[0], element i is the operand's sizes[0] + i * sizes[1]; the step is a nonzero constant
-  pad,        // (x, fill of rank 0) along axes[0], with sizes[0] elements of fill before x
-  concat,     // (a, b) along axes[0]
-  gather,     // (x, i64 indices of the result's shape and x's rank) as take_along_axis on axes[0]; on each other axis x
-              // has the result's size, or the constant 1
+  // views.cpp
+  reshape, permute, broadcast, slice, pad, concat, gather,
 
-  // Reductions over the sorted `axes`, of which there is at least one. They are dropped from the shape.
-  // Over no elements, `max` and `min` give any value and no error: the builder lets no such value reach a result.
-  sum, prod,              // i64, u64, f32 or f64
-  max, min,               // any dtype but the halves; 0 over nothing
-  argmax, argmin,         // likewise, over one axis, to i64
+  // reductions.cpp
+  sum, prod, max, min, argmax, argmin,
 
-  // value: a random::Draw, packed. Operands: the key's two words, each a u64 of rank 0 or of the node's shape.
-  // `sizes` is `whole` and then `origin`, n of each, for the last n axes; the axes before them are the key's batch.
-  // An element's number is the row-major position of origin + index in whole.
-  draw,
-  // value: a random::Algorithm; axes[0]: which word of the new key. Operands: the key's words and the data, all u64,
-  // as for an elementwise operation.
-  fold_in,
+  // random.cpp
+  draw, fold_in,
 
-  // Markers, whose value is their operand's.
-  boundary,     // the operand is computed in an earlier segment than any reader of this
-  on_device,    // place: where the operand is computed
-  device_copy,  // place: the destination
-  copy,         // stored apart from its operand
+  // markers.cpp
+  boundary, on_device, device_copy, copy,
 
-  custom,  // value: an index into Graph::customs. It has no value of its own: rank 0 and bool by convention.
-  result,  // (custom); value: which of its results
+  // custom.cpp
+  custom, result,
 };
 // clang-format on
 
+inline constexpr int kOpCount = static_cast<int>(Op::result) + 1;
+
 enum class OpClass : std::uint8_t { leaf, elementwise, view, reduction, random, marker, custom };
 
+/// A bit for each DType.
+using DTypeSet = std::uint32_t;
+
+struct Graph;
+struct Node;
+class Subject;
+struct Read;
+
+/// A primitive's record. The stages that treat all primitives alike ask it, and have no switch of their own.
 struct OpInfo {
+  Op op;
   const char* name;
   OpClass op_class;
   /// -1 for any number.
   int arity;
-  /// A bit for each DType that the operands, or a leaf itself, may have.
-  std::uint16_t dtypes;
+  /// What the last operand, or a leaf itself, may have.
+  DTypeSet dtypes;
   /// About how many instructions an element takes.
   int cost;
+
+  // The rules. primitives/record.h has their parameters' types.
+
+  /// Throws unless the node's dtype, shape and attributes suit its operands. `arity` and `dtypes` are already met.
+  void (*typing)(const Subject&);
+  /// Where one element of the work finds an operand. Null where no kernel reads one. The reference interpreter checks
+  /// these maps, so it has its own arithmetic and never calls them.
+  std::vector<sym::Expr> (*index_map)(const Read&) = nullptr;
+  /// The node's `value` as the listing shows it. Null where it means nothing.
+  std::string (*value_text)(const Graph&, const Node&) = nullptr;
+
+  bool takes(DType dtype) const { return dtypes >> static_cast<int>(dtype) & 1; }
 };
 
 const OpInfo& info(Op op);

@@ -12,11 +12,6 @@ namespace {
 using graph::Op;
 using Word = Traced<std::uint32_t>;
 
-template <class Function>
-Value for_float(DType dtype, Function function) {
-  return dtype == f32 ? function(float{}).value : function(double{}).value;
-}
-
 // `dtype` has 32 or 64 bits.
 template <class Function>
 Value for_integer(DType dtype, Function function) {
@@ -124,31 +119,26 @@ Value integer_power(Value base, Value exponent) {
   return convert(for_integer(wide, power), base.dtype());
 }
 
-// Nothing for an operation that is no function of csrc/numerics/math.
+/// Records the instructions of an elementary function. One of a single operand ignores `b`.
+using Elementary = Value (*)(Value a, Value b);
+
+/// The template of numerics/ that computes `op` on floats of type T, or null when `op` is no such function.
 template <class T>
-Traced<T> elementary(Op op, Traced<T> x, Traced<T> y) {
+Elementary elementary(Op op) {
+#define NORN_CASE(name, arity, cost, call)         \
+  case Op::name:                                   \
+    return [](Value a, Value b) {                  \
+      [[maybe_unused]] const Traced<T> x(a), y(b); \
+      return (call).value;                         \
+    };
   switch (op) {
-    case Op::exp: return math::exp(x);
-    case Op::exp2: return math::exp2(x);
-    case Op::expm1: return math::expm1(x);
-    case Op::log: return math::log(x);
-    case Op::log2: return math::log2(x);
-    case Op::log1p: return math::log1p(x);
-    case Op::sin: return math::sin(x);
-    case Op::cos: return math::cos(x);
-    case Op::tanh: return math::tanh(x);
-    case Op::sigmoid: return math::sigmoid(x);
-    case Op::erf: return math::erf(x);
-    case Op::erfc: return math::erfc(x);
-    case Op::erfinv: return math::erfinv(x);
-    case Op::gaussian_cdf: return math::gaussian_cdf(x);
-    case Op::stream_erf: return random::stream_erf(x);
-    case Op::stream_erfinv: return random::stream_erfinv(x);
-    case Op::atan2: return math::atan2(x, y);
-    case Op::pow: return math::pow(x, y);
-    case Op::rem: return math::fmod(x, y);
-    default: return {};
+    NORN_ELEMENTARY_FUNCTIONS(NORN_CASE)
+    // The list lacks these two, which also take integers.
+    case Op::pow: return [](Value a, Value b) { return math::pow(Traced<T>(a), Traced<T>(b)).value; };
+    case Op::rem: return [](Value a, Value b) { return math::fmod(Traced<T>(a), Traced<T>(b)).value; };
+    default: return nullptr;
   }
+#undef NORN_CASE
 }
 
 }  // namespace
@@ -165,8 +155,9 @@ Value lower_elementwise(Op op, DType source, DType result, std::vector<Value> op
     if (op == Op::minimum || op == Op::maximum) {
       return source == f32 && target.has_extreme ? extreme(op, a, b) : float_extreme(op, a, b);
     }
-    const auto apply = [&](auto type) { return elementary(op, Traced<decltype(type)>(a), Traced<decltype(type)>(b)); };
-    if (const Value value = for_float(source, apply)) return value;
+    if (const Elementary function = source == f32 ? elementary<float>(op) : elementary<double>(op)) {
+      return function(a, b);
+    }
   } else if (source == boolean && (op == Op::lt || op == Op::le)) {
     return op == Op::lt ? ~a & b : ~a | b;
   } else if (source == boolean && (op == Op::eq || op == Op::ne)) {

@@ -115,11 +115,11 @@ TEST(Convert, WrapsIntegersAndTestsForZero) {
 }
 
 TEST(Evaluate, CoversEveryPairThatTheTableAllows) {
-  for (int i = 0; i <= static_cast<int>(Op::result); ++i) {
+  for (int i = 0; i < graph::kOpCount; ++i) {
     const auto op = static_cast<Op>(i);
     for (int type = 0; type < kDTypeCount && is(op, graph::OpClass::elementwise); ++type) {
-      if (!(info(op).dtypes >> type & 1)) continue;
       const auto dtype = static_cast<DType>(type);
+      if (!info(op).takes(dtype)) continue;
       const Bits ones = truncate(~Bits{0}, dtype), result = graph::evaluator(op, dtype, dtype)(ones, ones, ones);
       EXPECT_EQ(result, truncate(result, dtype)) << info(op).name << " on " << to_string(dtype);
     }

@@ -9,7 +9,8 @@ mkdir -p "$work/corpus"
 cd "$work"
 
 if [[ $1 == text ]]; then
-  sources=("$root"/csrc/{symbolic,numerics/random,graph,frontend/ops,frontend/text}/*.cpp "$root"/csrc/support/{error,types}.cpp)
+  sources=("$root"/csrc/{symbolic,numerics/random,graph,graph/primitives,frontend/ops,frontend/text}/*.cpp
+    "$root"/csrc/support/{error,types}.cpp)
   libraries=()
   cp "$root"/benchmarks/workloads/*.norn corpus
   # Each word that the language's manual sets as code.
@@ -22,7 +23,7 @@ else
 fi
 
 compiler=(clang++-19 -std=c++20 -O1 -gline-tables-only -ffp-contract=off -fsanitize=fuzzer,address,undefined
-  -fno-sanitize-recover=all -I "$root/include" -I "$root/csrc")
+  -fno-sanitize-recover=all -I "$root/include" -I "$root/csrc" -I "$build/csrc")
 for source in "${sources[@]}" "$root/tests/parsers/$1_fuzzer.cpp"; do
   object=$(basename "$(dirname "$source")")-$(basename "$source").o
   ccache "${compiler[@]}" -c "$source" -o "$object"

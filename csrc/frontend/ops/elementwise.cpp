@@ -98,7 +98,6 @@ Value sub(const Value& a, const Value& b) { return primitive("sub", kNumbers, Op
 Value mul(const Value& a, const Value& b) { return primitive("mul", kAny, Op::mul, {a, b}, Op::bit_and); }
 Value div(const Value& a, const Value& b) { return float_function(Op::div, {a, b}); }
 Value rem(const Value& a, const Value& b) { return primitive("rem", kExactNumbers, Op::rem, {a, b}); }
-Value atan2(const Value& a, const Value& b) { return float_function(Op::atan2, {a, b}); }
 
 Value maximum(const Value& a, const Value& b) {
   return primitive("maximum", kExactAny, Op::maximum, {a, b}, Op::bit_or);
@@ -186,19 +185,17 @@ Value rsqrt(const Value& x) {
 }
 
 Value sqrt(const Value& x) { return float_function(Op::sqrt, {x}); }
-Value exp(const Value& x) { return float_function(Op::exp, {x}); }
-Value exp2(const Value& x) { return float_function(Op::exp2, {x}); }
-Value expm1(const Value& x) { return float_function(Op::expm1, {x}); }
-Value log(const Value& x) { return float_function(Op::log, {x}); }
-Value log2(const Value& x) { return float_function(Op::log2, {x}); }
-Value log1p(const Value& x) { return float_function(Op::log1p, {x}); }
-Value sin(const Value& x) { return float_function(Op::sin, {x}); }
-Value cos(const Value& x) { return float_function(Op::cos, {x}); }
-Value tanh(const Value& x) { return float_function(Op::tanh, {x}); }
-Value sigmoid(const Value& x) { return float_function(Op::sigmoid, {x}); }
-Value erf(const Value& x) { return float_function(Op::erf, {x}); }
-Value erfc(const Value& x) { return float_function(Op::erfc, {x}); }
-Value erfinv(const Value& x) { return float_function(Op::erfinv, {x}); }
+
+// exp, log, atan2 and the other functions that graph/elementary.h lists.
+#define NORN_DEFINE_1(name) \
+  Value name(const Value& x) { return float_function(Op::name, {x}); }
+#define NORN_DEFINE_2(name) \
+  Value name(const Value& a, const Value& b) { return float_function(Op::name, {a, b}); }
+#define NORN_DEFINE(name, arity, cost, call) NORN_DEFINE_##arity(name)
+NORN_PUBLIC_FUNCTIONS(NORN_DEFINE)
+#undef NORN_DEFINE
+#undef NORN_DEFINE_2
+#undef NORN_DEFINE_1
 
 Value eq(const Value& a, const Value& b) { return compare("eq", Op::eq, a, b); }
 Value ne(const Value& a, const Value& b) { return compare("ne", Op::ne, a, b); }

@@ -1,4 +1,5 @@
-// One row for each operation. Its C++ signature says how each argument is converted.
+// One row for each operation. Its C++ declaration gives the parameters' names and defaults, and by their types says how
+// each argument is converted.
 #include "frontend/ops/table.h"
 
 #include <norn/random.h>
@@ -6,6 +7,10 @@
 #include <algorithm>
 #include <climits>
 #include <tuple>
+
+#include "declared_parameters.h"
+#include "frontend/ops/parameters.h"
+#include "graph/elementary.h"
 
 namespace norn::ops {
 namespace {
@@ -98,27 +103,6 @@ class Reader {
   std::string_view role_;
 };
 
-Arg read_default(std::string_view text) {
-  if (text.empty()) return {};
-  if (text == "[]") return Arg::List();
-  if (text == "1e-5") return 1e-5;
-  if (const auto word = built_in_word(text)) return *word;
-  return std::stoi(std::string(text));
-}
-
-/// Reads "x, axis=-1, weight=". A bare `=` marks an argument that may be left out.
-std::vector<Operation::Parameter> read_parameters(std::string_view text) {
-  std::vector<Operation::Parameter> result;
-  while (!text.empty()) {
-    const std::string_view item = text.substr(0, text.find(','));
-    text.remove_prefix(std::min(item.size() + 2, text.size()));
-    const std::size_t equals = item.find('=');
-    result.push_back({item.substr(0, equals)});
-    if (equals != std::string_view::npos) result.back().fallback = read_default(item.substr(equals + 1));
-  }
-  return result;
-}
-
 template <class Result, class... Parameters>
 Operation row(std::string_view name, Result (*function)(Parameters...), std::string_view parameters) {
   return {name, read_parameters(parameters),
@@ -136,117 +120,57 @@ using Unary = Value (*)(const Value&);
 using Binary = Value (*)(const Value&, const Value&);
 using Reduction = Value (*)(const Value&, const Axes&, bool);
 
+// cmake/parameters.cmake copies each NORN_PARAMETERS_ macro from the function's declaration in include/norn/.
+#define NORN_ROW(name) row(#name, name, NORN_PARAMETERS_##name)
+#define NORN_OVERLOADED_ROW(name, Type) row(#name, static_cast<Type>(name), NORN_PARAMETERS_##name)
+#define NORN_FUNCTION_ROW(name, ...) NORN_ROW(name),
+
 std::vector<Operation> make_table() {
-  std::vector<Operation> table;
-#define NORN_ROW(name, parameters) table.push_back(row(#name, name, parameters))
-#define NORN_DRAW(name, parameters) NORN_ROW(name, parameters ", key=, whole=[], origin=[]")
-#define NAMED(name) {#name, name}
-  constexpr std::pair<const char*, Unary> kUnary[] = {NAMED(neg),
-                                                      NAMED(abs),
-                                                      NAMED(sign),
-                                                      NAMED(floor),
-                                                      NAMED(ceil),
-                                                      NAMED(round),
-                                                      NAMED(trunc),
-                                                      NAMED(reciprocal),
-                                                      NAMED(sqrt),
-                                                      NAMED(rsqrt),
-                                                      NAMED(exp),
-                                                      NAMED(exp2),
-                                                      NAMED(expm1),
-                                                      NAMED(log),
-                                                      NAMED(log2),
-                                                      NAMED(log1p),
-                                                      NAMED(sin),
-                                                      NAMED(cos),
-                                                      NAMED(tanh),
-                                                      NAMED(sigmoid),
-                                                      NAMED(erf),
-                                                      NAMED(erfc),
-                                                      NAMED(erfinv),
-                                                      NAMED(isnan),
-                                                      NAMED(isinf),
-                                                      NAMED(isfinite),
-                                                      NAMED(logical_not),
-                                                      NAMED(bitwise_not),
-                                                      NAMED(relu),
-                                                      NAMED(silu),
-                                                      NAMED(segment_boundary)};
-  constexpr std::pair<const char*, Binary> kBinary[] = {
-      NAMED(add),         NAMED(sub),        NAMED(mul),         NAMED(div),         NAMED(floor_div),
-      NAMED(mod),         NAMED(trunc_div),  NAMED(rem),         NAMED(pow),         NAMED(maximum),
-      NAMED(minimum),     NAMED(atan2),      NAMED(eq),          NAMED(ne),          NAMED(lt),
-      NAMED(le),          NAMED(gt),         NAMED(ge),          NAMED(logical_and), NAMED(logical_or),
-      NAMED(bitwise_and), NAMED(bitwise_or), NAMED(bitwise_xor), NAMED(shift_left),  NAMED(shift_right)};
-  constexpr std::pair<const char*, Reduction> kReductions[] = {NAMED(sum), NAMED(prod), NAMED(max),  NAMED(min),
-                                                               NAMED(any), NAMED(all),  NAMED(mean), NAMED(logsumexp)};
-  for (const auto& [name, function] : kUnary) table.push_back(row(name, function, "x"));
-  for (const auto& [name, function] : kBinary) table.push_back(row(name, function, "a, b"));
-  for (const auto& [name, function] : kReductions) table.push_back(row(name, function, "x, axes=, keepdims=false"));
-
-  NORN_ROW(fma, "a, b, c");
-  NORN_ROW(where, "c, a, b");
-  NORN_ROW(clamp, "x, low=, high=");
-  NORN_ROW(cast, "x, dtype");
-  NORN_ROW(bitcast, "x, dtype");
-  NORN_ROW(full, "shape, value, dtype=f32");
-  NORN_ROW(iota, "n, dtype=i64");
-
-  NORN_ROW(reshape, "x, shape");
-  NORN_ROW(permute, "x, axes");
-  NORN_ROW(transpose, "x, a, b");
-  NORN_ROW(broadcast_to, "x, shape");
-  NORN_ROW(squeeze, "x, axis");
-  NORN_ROW(unsqueeze, "x, axis");
-  NORN_ROW(slice, "x, axis, start, stop, step=1");
-  NORN_ROW(flip, "x, axis");
-  NORN_ROW(pad, "x, axis, before, after, value=0");
-  NORN_ROW(concat, "values, axis");
-  NORN_ROW(take, "x, indices, axis");
-  NORN_ROW(take_along_axis, "x, indices, axis");
-
-  NORN_ROW(var, "x, axes=, keepdims=false, correction=0");
-  NORN_ROW(argmax, "x, axis=, keepdims=false");
-  NORN_ROW(argmin, "x, axis=, keepdims=false");
-  NORN_ROW(gelu, "x, approximate=false");
-  NORN_ROW(softmax, "x, axis=-1");
-  NORN_ROW(log_softmax, "x, axis=-1");
-  NORN_ROW(layer_norm, "x, weight=, bias=, eps=1e-5");
-  NORN_ROW(rms_norm, "x, weight=, eps=1e-5");
-  NORN_ROW(gelu_backward, "grad, x, approximate=false");
-  NORN_ROW(softmax_backward, "grad, y, axis=-1");
-  NORN_ROW(log_softmax_backward, "grad, y, axis=-1");
-  NORN_ROW(layer_norm_backward, "grad, x, weight=, eps=1e-5");
-  NORN_ROW(rms_norm_backward, "grad, x, weight=, eps=1e-5");
-
-  NORN_DRAW(random_bits, "shape, dtype=u32");
-  NORN_DRAW(uniform, "shape, dtype=f32, low=0, high=1");
-  NORN_DRAW(normal, "shape, dtype=f32, mean=0, std=1");
-  NORN_DRAW(truncated_normal, "shape, low, high, dtype=f32");
-  NORN_DRAW(exponential, "shape, dtype=f32");
-  NORN_DRAW(gumbel, "shape, dtype=f32");
-  NORN_DRAW(bernoulli, "shape, p");
-  NORN_DRAW(randint, "shape, low, high, dtype=i64");
-  NORN_DRAW(categorical, "logits");
-  NORN_DRAW(dropout, "x, p");
-
-  NORN_ROW(philox_key, "seed, offset=0");
-  NORN_ROW(threefry_key, "seed");
-  NORN_ROW(torch_cuda_key, "seed, offset, threads");
-  NORN_ROW(next_key, "");
-  NORN_ROW(fold_in, "key, data");
-  NORN_ROW(split, "key, count=2");
-  NORN_ROW(key_data, "key");
-  NORN_ROW(wrap_key, "data");
-
-  NORN_ROW(on_device, "x, device");
-  NORN_ROW(device_copy, "x, device");
-#undef NAMED
-#undef NORN_DRAW
-#undef NORN_ROW
+  std::vector<Operation> table = {
+      // Arithmetic.
+      NORN_ROW(add), NORN_ROW(sub), NORN_ROW(mul), NORN_ROW(div), NORN_OVERLOADED_ROW(floor_div, Binary), NORN_ROW(mod),
+      NORN_ROW(trunc_div), NORN_ROW(rem), NORN_ROW(pow), NORN_ROW(maximum), NORN_ROW(minimum), NORN_ROW(fma),
+      // Functions of one operand.
+      NORN_ROW(neg), NORN_ROW(abs), NORN_ROW(sign), NORN_OVERLOADED_ROW(floor, Unary), NORN_OVERLOADED_ROW(ceil, Unary),
+      NORN_ROW(round), NORN_ROW(trunc), NORN_ROW(reciprocal), NORN_ROW(sqrt), NORN_ROW(rsqrt),
+      // Logic and bits.
+      NORN_ROW(eq), NORN_ROW(ne), NORN_ROW(lt), NORN_ROW(le), NORN_ROW(gt), NORN_ROW(ge), NORN_ROW(isnan),
+      NORN_ROW(isinf), NORN_ROW(isfinite), NORN_ROW(logical_and), NORN_ROW(logical_or), NORN_ROW(logical_not),
+      NORN_ROW(bitwise_and), NORN_ROW(bitwise_or), NORN_ROW(bitwise_xor), NORN_ROW(bitwise_not), NORN_ROW(shift_left),
+      NORN_ROW(shift_right),
+      // Choice, type and factories.
+      NORN_ROW(where), NORN_ROW(cast), NORN_ROW(bitcast), NORN_ROW(full), NORN_ROW(iota),
+      // Views and indexing.
+      NORN_ROW(reshape), NORN_ROW(permute), NORN_ROW(transpose), NORN_ROW(broadcast_to), NORN_ROW(squeeze),
+      NORN_ROW(unsqueeze), NORN_ROW(slice), NORN_ROW(flip), NORN_ROW(pad), NORN_ROW(concat), NORN_ROW(take),
+      NORN_ROW(take_along_axis),
+      // Reductions.
+      NORN_ROW(sum), NORN_ROW(prod), NORN_OVERLOADED_ROW(max, Reduction), NORN_OVERLOADED_ROW(min, Reduction),
+      NORN_ROW(any), NORN_ROW(all), NORN_ROW(mean), NORN_ROW(logsumexp), NORN_ROW(var), NORN_ROW(argmax),
+      NORN_ROW(argmin),
+      // Layers.
+      NORN_ROW(relu), NORN_ROW(silu), NORN_ROW(gelu), NORN_ROW(softmax), NORN_ROW(log_softmax), NORN_ROW(layer_norm),
+      NORN_ROW(rms_norm), NORN_ROW(gelu_backward), NORN_ROW(softmax_backward), NORN_ROW(log_softmax_backward),
+      NORN_ROW(layer_norm_backward), NORN_ROW(rms_norm_backward),
+      // Draws.
+      NORN_ROW(random_bits), NORN_ROW(uniform), NORN_ROW(normal), NORN_ROW(truncated_normal), NORN_ROW(exponential),
+      NORN_ROW(gumbel), NORN_ROW(bernoulli), NORN_ROW(randint), NORN_ROW(categorical), NORN_ROW(dropout),
+      // Keys.
+      NORN_ROW(philox_key), NORN_ROW(threefry_key), NORN_ROW(torch_cuda_key), NORN_ROW(next_key), NORN_ROW(fold_in),
+      NORN_ROW(split), NORN_ROW(key_data), NORN_ROW(wrap_key),
+      // Placement.
+      NORN_ROW(segment_boundary), NORN_ROW(on_device), NORN_ROW(device_copy),
+      // Text can name `high` alone, where C++ passes {} for `low`.
+      row("clamp", clamp, "Value x, Value low = {}, Value high = {}"),
+      // exp, log, atan2 and the other elementary functions.
+      NORN_PUBLIC_FUNCTIONS(NORN_FUNCTION_ROW)};
   std::ranges::sort(table, {}, &Operation::name);
   return table;
 }
+
+#undef NORN_FUNCTION_ROW
+#undef NORN_OVERLOADED_ROW
+#undef NORN_ROW
 
 }  // namespace
 

@@ -1,12 +1,12 @@
-// Views as maps from a result's index to an operand's.
+// From a position in a node's work to the positions in its operands.
 #pragma once
 
 #include "graph/graph.h"
 
 namespace norn::segmenter {
 
-/// Where element `index` of an elementwise operation, marker or view finds its operand number `operand`. Under `pad`
-/// and `concat` the answer may be out of range; under `gather` the caller replaces the gathered axis.
+/// Where the work at `index`, within the node's `loop_shape`, finds its operand number `operand`. Under `pad` and
+/// `concat` the answer may be out of range; under `gather` the caller replaces the gathered axis.
 sym::Index operand_index(const graph::Graph& graph, const graph::Node& node, int operand, const sym::Index& index,
                          const sym::Bounds& bounds);
 

@@ -1,6 +1,9 @@
 // The elementary functions against the C library in a wider type.
 #include <gtest/gtest.h>
 
+#include <fstream>
+
+#include "graph/elementary.h"
 #include "numerics/math/oracle.h"
 
 namespace norn {
@@ -47,6 +50,18 @@ testing::AssertionResult is_accurate(const oracle::Function<T>& f, T x, T y) {
   if (error <= (f.name == std::string_view("fmod") ? 0 : 4)) return testing::AssertionSuccess();
   return testing::AssertionFailure() << f.name << "(" << x << ", " << y << ") = " << f.ours(x, y) << " is " << error
                                      << " ulp from " << f.exact(x, y);
+}
+
+TEST(Elementary, HasAnOracleAndAStatedErrorForEveryFunction) {
+  std::ifstream file(NORN_SOURCE_DIR "/docs/accuracy.md");
+  const std::string manual{std::istreambuf_iterator<char>(file), {}};
+#define NORN_NAME(name, ...) #name,
+  for (const std::string name : {NORN_PUBLIC_FUNCTIONS(NORN_NAME)}) {
+    EXPECT_EQ(std::ranges::count(oracle::functions<float>(), name, &oracle::Function<float>::name), 1)
+        << "oracle.h lacks " << name;
+    EXPECT_NE(manual.find("| `" + name + "` |"), std::string::npos) << "docs/accuracy.md lacks " << name;
+  }
+#undef NORN_NAME
 }
 
 TYPED_TEST(Elementary, GivesCsSpecialValues) {

@@ -1,0 +1,21 @@
+# Copies each public function's parameters into a header, so that the text format has the same names and defaults.
+# `NORN_API Value softmax(const Value& x, int axis = -1);` defines NORN_PARAMETERS_softmax as the text in its brackets.
+# Of several overloads, the first counts.
+function(norn_write_parameters output)
+  set(content "// Written by cmake/parameters.cmake from the public headers.\n#pragma once\n\n")
+  set(names)
+  foreach(header ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(READ ${header} text)
+    string(REGEX REPLACE "//[^\n]*" "" text "${text}")
+    string(REGEX REPLACE "[ \r\n]+" " " text "${text}")
+    string(REGEX MATCHALL "NORN_API [^;{(]+\\([^;]*\\)" declarations "${text}")
+    foreach(declaration IN LISTS declarations)
+      if(declaration MATCHES "^[^(]* ([a-z0-9_]+)\\((.*)\\)$" AND NOT CMAKE_MATCH_1 IN_LIST names)
+        list(APPEND names ${CMAKE_MATCH_1})
+        string(APPEND content "#define NORN_PARAMETERS_${CMAKE_MATCH_1} R\"text(${CMAKE_MATCH_2})text\"\n")
+      endif()
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT "${content}" @ONLY)
+endfunction()
