@@ -1,5 +1,6 @@
 // Each elementwise operation and every conversion against the interpreter, on special and random values.
 #include "backend/fixture.h"
+#include "harness/functions.h"
 
 namespace norn::test {
 namespace {
@@ -94,10 +95,8 @@ TEST_P(Compiled, FloatOperations) {
 }
 
 TEST_P(Compiled, ElementaryFunctions) {
-  const Strings functions = applied({"exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tanh", "sigmoid",
-                                     "erf", "erfc", "erfinv", "silu", "gelu"},
-                                    "(a)") +
-                            Strings{"gelu(a, approximate=true)", "atan2(a, b)", "gelu_backward(b, a)",
+  const Strings functions = applied(elementary_functions(1), "(a)") + applied(elementary_functions(2), "(a, b)") +
+                            Strings{"silu(a)", "gelu(a)", "gelu(a, approximate=true)", "gelu_backward(b, a)",
                                     "gelu_backward(b, a, approximate=true)"};
   for (const DType dtype : {bf16, f32, f64})
     expect_expressions(device(), functions, {operand(dtype, 0), operand(dtype, 1)});

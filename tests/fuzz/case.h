@@ -25,6 +25,10 @@ struct Case {
   std::string unplaced_text() const;
 };
 
+/// Reads a case's text. It may call the custom operation `reverse_each`, which gives each of its operands with the
+/// elements in reverse row-major order.
+Fusion parse_fusion(const std::string& text);
+
 /// The identifiers in a statement, in order, without those of its comment.
 std::vector<std::string> words_of(const std::string& line);
 

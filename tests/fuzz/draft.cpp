@@ -72,7 +72,7 @@ std::vector<Term> Draft::probe(const std::vector<std::string>& names) const {
   (*before_probe_)(draft);
   std::vector<Term> terms;
   try {
-    const Program program = compile(norn::parse(draft.unplaced_text()), {.device = Device::reference()});
+    const Program program = compile(parse_fusion(draft.unplaced_text()), {.device = Device::reference()});
     for (const auto& entry : program.signature().outputs) terms.push_back({entry.name, entry.dtype, entry.shape});
     for (const Case::Sizing& call : trial.calls) {
       const std::vector<Argument> arguments = placeholders(program, call.dims);

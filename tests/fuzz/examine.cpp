@@ -102,7 +102,7 @@ std::string examine(const Case& trial, Devices devices, const std::string& only,
     before_run("reference");
     std::optional<Program> reference;
     try {
-      reference = compile(norn::parse(trial.unplaced_text()), {.device = Device::reference()});
+      reference = compile(parse_fusion(trial.unplaced_text()), {.device = Device::reference()});
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::internal || only.empty()) throw;
       return fmt::format("invalid: {}", error.what());  // Shrinking can break the text.
@@ -116,7 +116,7 @@ std::string examine(const Case& trial, Devices devices, const std::string& only,
       context.clear();
       const Setting cache("NORN_CPU_CACHE_MIB", configuration.streams ? "0" : "");
       const bool is_reference = configuration.options.device == Device::reference();
-      const Program program = is_reference ? *reference : compile(norn::parse(trial.text()), configuration.options);
+      const Program program = is_reference ? *reference : compile(parse_fusion(trial.text()), configuration.options);
       if (configuration.options.rng_order == RngOrder::definition && !draws_in_definition_order(program)) {
         return fmt::format("the segments compute the draws {}, out of their order", draws_by_segment(program));
       }

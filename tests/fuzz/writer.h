@@ -1,0 +1,104 @@
+// Writes one random fusion. Each choice stands in a statement of its own or in braces, so that a seed means one fusion
+// whatever order a compiler gives to a call's arguments.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "fuzz/draft.h"
+
+namespace norn::test {
+
+using Strings = std::vector<std::string>;
+
+inline std::string call(std::string_view name, const Strings& arguments) {
+  return fmt::format("{}({})", name, fmt::join(arguments, ", "));
+}
+
+struct KeyTerm {
+  std::string name;
+  Shape batch;
+};
+
+class Writer {
+ public:
+  Writer(std::uint64_t seed, int gpus, const std::function<void(const Case&)>& before_probe);
+  Case write(int more_steps);
+
+ private:
+  bool attempt(void (Writer::*step)());
+
+  // Operands.
+  DType some_type();
+  DType float_type();
+  std::string number(int low, int high);
+  std::string truth();
+  std::string some_size();
+  Term input(DType dtype, const Shape& shape, std::string_view stem = "x");
+  std::string scalar(DType dtype, std::string_view stem = "s");
+  /// Mostly the latest value, so that chains form.
+  Term recent(int least_rank = 0);
+  Shape narrowed(Shape shape);
+  /// A tensor that broadcasts to `shape`, or sometimes `shape` to it.
+  Term partner(const Shape& shape, bool may_widen = false);
+  std::string operand(const Shape& shape, bool may_widen = true);
+  static std::string as(const Term& term, DType dtype);
+  std::string as_integer(const Term& term);
+  std::string axis_of(const Term& term);
+  /// The last axis, the leading ones, or any.
+  std::string axes_of(const Term& term);
+
+  // Elementwise steps, in operations.cpp.
+  void unary();
+  void combine(const std::string& name);
+  void arithmetic();
+  void binary();
+  void bitwise();
+  void ternary();
+  void conversion();
+  void factory();
+
+  // Views and indexing, in operations.cpp.
+  void rearrange();
+  /// Merges two axes, splits one after padding it, or deals the same sizes out in another order.
+  void reshape(const Term& x);
+  void resize();
+  void gather();
+
+  // Reductions, in operations.cpp.
+  Term reduction(const Term& x, const std::string& axes, const std::string& keepdims);
+  void reduce();
+  /// Reductions whose results go back into the tensor, as in a norm or a softmax.
+  void normalise();
+  /// Several reductions of one tensor, over the same axes or over rows and columns.
+  void siblings();
+  void layer();
+
+  // Draws, in draws.cpp.
+  /// A literal, a scalar, or a tensor of `batch`.
+  std::string key_word(const Shape& batch);
+  /// A key whose batch is a prefix of `shape`.
+  KeyTerm key(const Shape& shape);
+  std::string chance(const Shape& shape);
+  /// The draw's name, and its arguments before the key.
+  std::pair<std::string, Strings> distribution(int kind, const Shape& own, const Shape& result);
+  void draw();
+
+  // Segments, placement and results.
+  void boundary();
+  void custom();
+  void place();
+  void update();
+  /// Most values that nothing reads, and a few that something does.
+  void choose_outputs();
+
+  Random random_;
+  Draft draft_;
+  DType usual_ = f32;
+  Strings places_;
+  std::vector<KeyTerm> keys_;
+  std::set<std::string> updated_;
+};
+
+}  // namespace norn::test
