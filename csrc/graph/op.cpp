@@ -27,11 +27,11 @@ Table gather_records() {
   return table;
 }
 
+// Planning asks for records all the time, so the table is made at load, before any other static object might ask.
+[[gnu::init_priority(101)]] const Table kTable = gather_records();
+
 }  // namespace
 
-const OpInfo& info(Op op) {
-  static const Table table = gather_records();
-  return *table[static_cast<int>(op)];
-}
+const OpInfo& info(Op op) { return *kTable[static_cast<int>(op)]; }
 
 }  // namespace norn::graph
