@@ -1,6 +1,7 @@
 # Finds the system's packages. Nothing is downloaded.
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 find_path(NORN_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 llvm_map_components_to_libnames(NORN_LLVM_LIBRARIES orcjit scalaropts nativecodegen)

@@ -41,6 +41,7 @@ norn_write_parameters(declared_parameters.h ${PROJECT_SOURCE_DIR}/include/norn/o
                       ${PROJECT_SOURCE_DIR}/include/norn/random.h)
 set_source_files_properties(frontend/ops/table.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
+target_link_libraries(norn_exec PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(norn_capi SYSTEM PRIVATE ${NORN_DLPACK_INCLUDE})
 target_include_directories(norn_cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(norn_cpu PRIVATE ${NORN_LLVM_LIBRARIES})

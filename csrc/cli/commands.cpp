@@ -9,6 +9,7 @@
 
 #include "arguments.h"
 #include "files.h"
+#include "json.h"
 #include "refuse.h"
 #include "results.h"
 
@@ -125,6 +126,16 @@ double gigabytes_per_second(std::int64_t bytes, double time) {
   return time > 0 ? static_cast<double>(bytes) / time / 1e6 : 0;
 }
 
+std::string to_text(const Measurements& measured, const std::string& device_name) {
+  std::string text = fmt::format("{}\ncompile    {:10.4f} ms  {} compiled, {} from the cache\n", device_name,
+                                 measured.compile_time, measured.statistics.compiled, measured.statistics.cache_hits);
+  for (const Measurements::Segment& segment : measured.segments) {
+    text += fmt::format("segment {:<3}{:10.4f} ms  {:.1f} GB/s\n", segment.number, segment.median_time,
+                        segment.gigabytes_per_second);
+  }
+  return text + fmt::format("call       {:10.4f} ms  median of {}\n", measured.median_time, measured.calls);
+}
+
 }  // namespace
 
 int run(const Options& options) {
@@ -143,11 +154,7 @@ int run(const Options& options) {
   }
   if (options.out) save_results(*options.out, results);
   for (const Result& result : results) print(result);
-  if (options.stats) {
-    const Statistics s = job.program.statistics();
-    fmt::print(R"({{"compiled": {}, "cache_hits": {}, "launches": {}, "copies": {}, "next_offset": {}}}{})", s.compiled,
-               s.cache_hits, s.launches, s.copies, job.generator.offset(), '\n');
-  }
+  if (options.stats) fmt::print("{}\n", to_json(job.program.statistics(), job.generator.offset()));
   return 0;
 }
 
@@ -232,25 +239,12 @@ int bench(const Options& options) {
     }
   });
 
-  std::vector<std::string> rows;
+  Measurements measured{options.compile.device, compile_time, job.program.statistics(), median(times), times.size()};
   for (const auto& [id, samples] : segments) {
-    const double time = median(samples.times), rate = gigabytes_per_second(samples.bytes, time);
-    rows.push_back(options.json
-                       ? fmt::format(R"({{"segment": {}, "median_ms": {:.6f}, "bytes": {}, "gb_per_s": {:.3f}}})", id,
-                                     time, samples.bytes, rate)
-                       : fmt::format("segment {:<3}{:10.4f} ms  {:.1f} GB/s\n", id, time, rate));
+    const double time = median(samples.times);
+    measured.segments.push_back({id, time, samples.bytes, gigabytes_per_second(samples.bytes, time)});
   }
-  const Statistics statistics = job.program.statistics();
-  if (options.json) {
-    fmt::print(R"({{"device": "{}", "compile_ms": {:.3f}, "compiled": {}, "cache_hits": {}, "median_ms": {:.6f}, )"
-               R"("calls": {}, "kernels": [{}]}}{})",
-               to_string(options.compile.device), compile_time, statistics.compiled, statistics.cache_hits,
-               median(times), times.size(), fmt::join(rows, ", "), '\n');
-  } else {
-    fmt::print("{}\ncompile    {:10.4f} ms  {} compiled, {} from the cache\n{}call       {:10.4f} ms  median of {}\n",
-               job.device_name, compile_time, statistics.compiled, statistics.cache_hits, fmt::join(rows, ""),
-               median(times), times.size());
-  }
+  print_bytes(options.json ? to_json(measured) + '\n' : to_text(measured, job.device_name));
   return 0;
 }
 

@@ -1,12 +1,7 @@
-// The plan as text, as JSON and as DOT.
-#include "exec/explain.h"
-
+// An explanation as text and as DOT.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <utility>
-
-#include "graph/names.h"
+#include "exec/explanation.h"
 #include "support/error.h"
 
 namespace norn::exec {
@@ -14,56 +9,36 @@ namespace {
 
 using segmenter::Dependency;
 using segmenter::Segment;
+using Lines = std::vector<std::string>;
 
-const char* kind_name(Dependency::Kind kind) {
-  return kind == Dependency::Kind::data ? "data" : kind == Dependency::Kind::order ? "order" : "overwrite";
-}
-
-template <class Range, class Show>
-std::string joined(const Range& items, std::string_view separator, Show show) {
-  std::string text;
-  bool first = true;
-  for (const auto& item : items) {
-    if (!std::exchange(first, false)) text += separator;
-    text += show(item);
+/// Ascending numbers, with each run as a range: "2, 4-7".
+std::string as_ranges(const std::vector<int>& numbers) {
+  Lines ranges;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    ranges.push_back(first == last ? fmt::to_string(numbers[first])
+                                   : fmt::format("{}-{}", numbers[first], numbers[last]));
   }
-  return text;
-}
-
-std::string json_string(std::string_view text) {
-  return '"' +
-         joined(text, "",
-                [](unsigned char c) {
-                  if (c < 0x20) return fmt::format("\\u{:04x}", c);
-                  return (c == '"' || c == '\\' ? "\\" : "") + std::string(1, static_cast<char>(c));
-                }) +
-         '"';
+  return fmt::to_string(fmt::join(ranges, ", "));
 }
 
 /// A label with each line set flush left.
-std::string dot_label(const std::vector<std::string>& lines) {
-  const auto escape = [](unsigned char c) -> std::string {
-    if (c == '&') return "&amp;";
-    if (c == '"' || c == '\\') return {'\\', static_cast<char>(c)};
-    return {c < 0x20 ? ' ' : static_cast<char>(c)};
-  };
-  return '"' + joined(lines, "", [&](const std::string& line) { return joined(line, "", escape) + "\\l"; }) + '"';
+std::string dot_label(const Lines& lines) {
+  std::string label = "\"";
+  for (const std::string& line : lines) {
+    for (const unsigned char c : line) {
+      if (c == '"' || c == '\\') label += '\\';
+      label += c == '&' ? "&amp;" : std::string(1, c < 0x20 ? ' ' : static_cast<char>(c));
+    }
+    label += "\\l";
+  }
+  return label + '"';
 }
 
-class Explainer {
+class Writer {
  public:
-  Explainer(const segmenter::Plan& plan, const std::vector<planner::Copy>& copies, const Signature& signature)
-      : graph_(plan.graph),
-        segments_(plan.segments),
-        copies_(copies),
-        signature_(signature),
-        names_(graph::distinct_names(graph_)),
-        segment_of_(graph_.size(), -1) {
-    for (int s = 0; s < segments_.size(); ++s) {
-      for (const segmenter::Member& member : segments_[s].members) segment_of_[member.node] = s;
-    }
-    for (const graph::Output& output : graph_.outputs) names_[output.node] = output.name;
-  }
+  explicit Writer(const Explanation& explanation)
+      : explanation_(explanation), graph_(explanation.plan.graph), segments_(explanation.plan.segments) {}
 
   std::string text() const {
     std::string result;
@@ -73,48 +48,12 @@ class Explainer {
         result += fmt::format("  after segment {} ({} edge): {}\n", edge.segment, kind_name(edge.kind), edge.reason);
       }
     }
-    for (const planner::Copy& copy : copies_) {
+    for (const planner::Copy& copy : explanation_.copies) {
       result +=
           fmt::format("copy {} from {} to {}: {}\n", copy.value, to_string(copy.from), to_string(copy.to), copy.reason);
     }
     for (const std::string& line : facts()) result += line + '\n';
     return result;
-  }
-
-  std::string json() const {
-    const auto list = [](const auto& items, auto show) { return "[" + joined(items, ", ", show) + "]"; };
-    const auto name = [&](graph::NodeId id) { return json_string(names_[id]); };
-    const auto segment = [&](const Segment& s) {
-      std::vector<int> after;
-      for (const Dependency& edge : s.after) after.push_back(edge.segment);
-      std::ranges::sort(after);
-      after.erase(std::unique(after.begin(), after.end()), after.end());
-      const auto edge = [](const Dependency& e) {
-        return fmt::format(R"({{"from": {}, "kind": "{}", "reason": {}}})", e.segment, kind_name(e.kind),
-                           json_string(e.reason));
-      };
-      return fmt::format(R"({{"id": {}, "device": "{}", "schedule": "{}", "draws": [{}], "after": [{}], )"
-                         R"("edges": {}, "reads": {}, "writes": {}, "keeps": {}}})",
-                         &s - segments_.data(), to_string(s.device), schedule_name(graph_, s), fmt::join(s.draws, ", "),
-                         fmt::join(after, ", "), list(s.after, edge), list(s.reads, name), list(members(s, true), name),
-                         list(members(s, false), name));
-    };
-    const auto copy = [](const planner::Copy& c) {
-      return fmt::format(R"({{"value": {}, "from": "{}", "to": "{}", "reason": {}}})", json_string(c.value),
-                         to_string(c.from), to_string(c.to), json_string(c.reason));
-    };
-    const auto update = [&](const graph::Output* output) {
-      return fmt::format(R"({{"value": {}, "in_place": {}}})", json_string(output->name), in_place(*output));
-    };
-    const auto dim = [&](sym::Symbol symbol) {
-      const sym::Range range = range_of(symbol);
-      return fmt::format(R"({}: {{"min": {}, "max": {}}})", json_string(graph_.dims.name(symbol)),
-                         range.min.value_or(0), range.max ? std::to_string(*range.max) : "null");
-    };
-    return fmt::format(
-        "{{\"segments\": [{}],\n \"copies\": {},\n \"updates\": {},\n \"dims\": {{{}}},\n \"requirements\": {}}}\n",
-        joined(segments_, ",\n              ", segment), list(copies_, copy), list(updates(), update),
-        joined(graph_.dims.dims(), ", ", dim), list(signature_.requirements, json_string));
   }
 
   std::string dot() const {
@@ -127,36 +66,15 @@ class Explainer {
                               dot_label({fmt::format("{}: {}", kind_name(edge.kind), edge.reason)}));
       }
     }
-    std::vector<std::string> notes = facts();
-    for (const planner::Copy& copy : copies_) notes.push_back(fmt::format("copy {}: {}", copy.value, copy.reason));
+    Lines notes = facts();
+    for (const planner::Copy& copy : explanation_.copies) {
+      notes.push_back(fmt::format("copy {}: {}", copy.value, copy.reason));
+    }
     return result + fmt::format("  label={};\n}}\n", dot_label(notes));
   }
 
  private:
-  static std::vector<graph::NodeId> members(const Segment& segment, bool stored) {
-    std::vector<graph::NodeId> nodes;
-    for (const segmenter::Member& member : segment.members) {
-      if (member.stored == stored) nodes.push_back(member.node);
-    }
-    return nodes;
-  }
-
-  sym::Range range_of(sym::Symbol symbol) const { return graph_.dims.range(sym::Expr::symbol(symbol)); }
-
-  std::vector<const graph::Output*> updates() const {
-    std::vector<const graph::Output*> result;
-    for (const graph::Output& output : graph_.outputs) {
-      if (output.updates) result.push_back(&output);
-    }
-    return result;
-  }
-
-  /// An update's node stores its operand, which is a temporary when another segment computes it.
-  bool in_place(const graph::Output& update) const {
-    return segment_of_[graph_[update.node].operands[0]] == segment_of_[update.node];
-  }
-
-  std::vector<std::string> lines(int s) const {
+  Lines lines(int s) const {
     const Segment& segment = segments_[s];
     std::vector<std::string> result{
         fmt::format("segment {}: {} on {}", s, schedule_name(graph_, segment), to_string(segment.device))};
@@ -164,52 +82,62 @@ class Explainer {
       result[0] += fmt::format(", rows {} x columns {}", graph_.dims.to_string(segment.split->side(false)),
                                graph_.dims.to_string(segment.split->side(true)));
     }
-    const auto values = [&](const char* verb, const std::vector<graph::NodeId>& nodes) {
-      const auto typed = [&](graph::NodeId id) {
-        return fmt::format("{}: {}{}", names_[id], to_string(graph_[id].dtype),
-                           graph_.dims.to_string(graph_[id].shape));
-      };
-      if (!nodes.empty()) result.push_back(verb + joined(nodes, ", ", typed));
+    const auto add = [&](const char* heading, const std::string& items) {
+      if (!items.empty()) result.push_back(fmt::format("{:<7}{}", heading, items));
     };
-    values("reads  ", segment.reads);
-    if (!segment.draws.empty()) result.push_back(fmt::format("draws  {}", fmt::join(segment.draws, ", ")));
-    if (segment.kind == Segment::Kind::kernel) values("keeps  ", members(segment, false));
-    values("writes ", members(segment, true));
+    add("lines", as_ranges(explanation_.source_lines[s]));
+    add("reads", values(segment.reads));
+    add("draws", fmt::to_string(fmt::join(segment.draws, ", ")));
+    if (segment.kind == Segment::Kind::kernel) add("keeps", values(members(segment, false)));
+    add("writes", values(members(segment, true)));
     return result;
   }
 
-  std::vector<std::string> facts() const {
-    std::vector<std::string> result;
-    for (const graph::Output* update : updates()) {
+  std::string values(const std::vector<graph::NodeId>& nodes) const {
+    Lines items;
+    for (const graph::NodeId id : nodes) {
+      const graph::Label& label = graph_.labels[id];
+      // The user's own names can be searched for.
+      const bool needs_line = label.name.empty() && label.line > 0 && graph_[id].op != graph::Op::copy;
+      items.push_back(fmt::format("{}: {}{}{}", explanation_.names[id], to_string(graph_[id].dtype),
+                                  graph_.dims.to_string(graph_[id].shape),
+                                  needs_line ? fmt::format(" (line {})", label.line) : ""));
+    }
+    return fmt::to_string(fmt::join(items, ", "));
+  }
+
+  std::string account_of(const Explanation::Update& update) const {
+    const std::string& name = explanation_.names[update.store];
+    const int storing = explanation_.segment_of[update.store];
+    if (!update.temporary) return fmt::format("update {} in place: segment {} rewrites every element", name, storing);
+    return fmt::format(
+        "update {} through a temporary: segment {} writes {}, from which segment {} rewrites every element", name,
+        explanation_.segment_of[*update.temporary], explanation_.names[*update.temporary], storing);
+  }
+
+  Lines facts() const {
+    Lines result;
+    for (const Explanation::Update& update : explanation_.updates) result.push_back(account_of(update));
+    for (const Explanation::DimRange& dim : explanation_.dims) {
       result.push_back(
-          fmt::format("update {} {}", update->name, in_place(*update) ? "in place" : "through a temporary"));
+          fmt::format("dim {} in [{}, {}", dim.name, dim.min, dim.max ? fmt::format("{}]", *dim.max) : "inf)"));
     }
-    for (const sym::Symbol symbol : graph_.dims.dims()) {
-      const sym::Range range = range_of(symbol);
-      result.push_back(fmt::format("dim {} in [{}, {}", graph_.dims.name(symbol), range.min.value_or(0),
-                                   range.max ? fmt::format("{}]", *range.max) : "inf)"));
-    }
-    for (const std::string& requirement : signature_.requirements) result.push_back("require " + requirement);
+    for (const std::string& requirement : explanation_.requirements) result.push_back("require " + requirement);
     return result;
   }
 
+  const Explanation& explanation_;
   const graph::Graph& graph_;
   const std::vector<Segment>& segments_;
-  const std::vector<planner::Copy>& copies_;
-  const Signature& signature_;
-  std::vector<std::string> names_;
-  std::vector<int> segment_of_;
 };
 
 }  // namespace
 
-std::string explain(const segmenter::Plan& plan, const std::vector<planner::Copy>& copies, const Signature& signature,
-                    Format format) {
-  const Explainer explainer(plan, copies, signature);
+std::string to_string(const Explanation& explanation, Format format) {
   switch (format) {
-    case Format::text: return explainer.text();
-    case Format::json: return explainer.json();
-    case Format::dot: return explainer.dot();
+    case Format::text: return Writer(explanation).text();
+    case Format::json: return to_json(explanation);
+    case Format::dot: return Writer(explanation).dot();
   }
   fail(Error::Kind::argument, "explain: there is no format {}", static_cast<int>(format));
 }

@@ -8,7 +8,7 @@
 #include "backend/cuda/schedules/schedules.h"
 #include "backend/cuda/source.h"
 #include "exec/call.h"
-#include "exec/explain.h"
+#include "exec/explanation.h"
 #include "frontend/ops/builder.h"
 #include "frontend/ops/lost_precision.h"
 #include "graph/passes/passes.h"
@@ -104,7 +104,8 @@ Program::State::State(exec::Planned planned, const CompileOptions& options)
     for (const segmenter::Member& member : plan.segments[s].members)
       steps[s].uses_generator |= reads_generator[member.node];
   }
-  if (log.wants("segments")) log.write("segments", exec::explain(plan, copies, binding.signature(), Format::text));
+  if (log.wants("segments"))
+    log.write("segments", to_string(exec::explain(plan, copies, binding.signature()), Format::text));
 }
 
 Program compile(const Fusion& fusion, const CompileOptions& options) {
@@ -198,7 +199,7 @@ std::vector<std::vector<std::int64_t>> Program::parameter_shapes(
 }
 
 std::string Program::explain(Format format) const {
-  return exec::explain(state_->plan, state_->copies, signature(), format);
+  return to_string(exec::explain(state_->plan, state_->copies, signature()), format);
 }
 
 std::string Program::emit(Stage stage, List<Argument> arguments, std::string_view architecture) const {

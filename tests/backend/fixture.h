@@ -12,6 +12,7 @@
 #include "cuda_sim/control.h"
 #include "harness/call.h"
 #include "harness/environment.h"
+#include "harness/plan.h"
 
 namespace norn::test {
 
@@ -44,7 +45,7 @@ inline std::int64_t variants(const Program& program) {
   return program.statistics().compiled + program.statistics().cache_hits;
 }
 /// The schedule of each segment.
-inline Strings schedules(const Program& program) { return json_values(program.explain(Format::json), "schedule"); }
+inline Strings schedules(const Program& program) { return plan_fields(program, "segments", "schedule"); }
 
 testing::AssertionResult mentions(const std::string& text, const Strings& words);
 /// Whether `body` throws an Error of this kind whose message holds all the words.

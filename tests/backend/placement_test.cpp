@@ -11,9 +11,7 @@ Strings expect_right(const std::string& text, const DimValues& dims = {{"N", 100
   const Program tested = build(text, Device::cuda()), reference = build(text, Device::reference());
   const Call call = random_call(reference, dims, 1, {.layouts = true});
   EXPECT_SAME(tested.signature(), run(reference, call), run(tested, call)) << tested.explain();
-  const std::string json = tested.explain(Format::json);
-  const auto copies = json.find("\"copies\"");
-  const Strings copied = json_values(json.substr(copies, json.find("\"updates\"") - copies), "value");
+  const Strings copied = plan_fields(tested, "copies", "value");
   EXPECT_EQ(tested.statistics().copies, copied.size());
   return copied;
 }
@@ -35,7 +33,7 @@ TEST_F(Cuda, AValueThatTwoDevicesNeedIsCopied) {
   for (const auto& parameter : tested.signature().parameters) devices.push_back(parameter.device);
   EXPECT_EQ(devices, (std::vector{Device::cpu(), Device::cpu(), Device::cuda()}));
   EXPECT_EQ(tested.signature().outputs[0].device, Device::cuda());
-  for (const std::string& reason : json_values(tested.explain(Format::json), "reason")) EXPECT_NE(reason, "");
+  for (const std::string& reason : plan_fields(tested, "copies", "reason")) EXPECT_NE(reason, "");
   for (const Format format : {Format::text, Format::dot}) EXPECT_TRUE(mentions(tested.explain(format), {"copy b"}));
 }
 

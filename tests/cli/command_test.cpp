@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
+#include <nlohmann/json.hpp>
 
 #include <csignal>
 #include <vector>
@@ -359,6 +360,13 @@ TEST_F(Command, ExitsWithTwoOnWrongUsage) {
   expect_all(norn("--version"), {"norn "});
 }
 
+using Json = nlohmann::json;
+
+void expect_fields(const Json& object, const char* fields) {
+  const Json expected = Json::parse(fields);
+  for (const auto& [name, value] : expected.items()) EXPECT_EQ(object.at(name), value) << name;
+}
+
 TEST_F(Command, DrawsFromTheSeedAndCountsItsWork) {
   // Philox4x32-10's known answer for a key and a counter of zeros starts with 0x6627e8d5.
   write("f.norn", "dim N\ny = random_bits([N])\noutput y\n");
@@ -376,9 +384,12 @@ TEST_F(Command, ExplainsBoundariesOrderAndDims) {
         "t1 = normal([N, H])\nt2 = normal([H])\nt5 = t1 * segment_boundary(sum(t2) + t0)\noutput t5\n");
   expect_all(norn("explain f.norn"), {"segment 0: ", "on cpu", "t0: f32[N, H]", "writes t5", "(order edge)",
                                       "(data edge)", "dim H in [8, 96]", "require H % 8 == 0"});
-  expect_all(norn("explain f.norn --json --device cuda"),
-             {R"({"id": 0, "device": "cuda:0", "schedule": "pointwise", "draws": [0], "after": [])", R"("after": [0])",
-              R"("copies": [])", R"("H": {"min": 8, "max": 96})", R"("N": {"min": 0, "max": null})"});
+  const Json plan = Json::parse(norn("explain f.norn --json --device cuda"));
+  expect_fields(plan["segments"][0],
+                R"({"id": 0, "device": "cuda:0", "schedule": "pointwise", "draws": [0], "after": [], "lines": [5]})");
+  expect_fields(plan["segments"][1], R"({"after": [0]})");
+  expect_fields(plan, R"({"copies": [], "dims": {"H": {"min": 8, "max": 96}, "N": {"min": 0, "max": null}},
+                          "requirements": ["H % 8 == 0"]})");
   expect_all(norn("explain f.norn --dot"), {"digraph plan {", "s0 -> s1 [style=dashed"});
   EXPECT_EQ(norn("explain f.norn --rng-order relaxed").find("order edge"), std::string::npos);
   norn("explain f.norn H=12", 1);
@@ -390,8 +401,10 @@ TEST_F(Command, ExplainsCopiesAndUpdates) {
         "update a = transpose(a, 0, 1) + b\nupdate node = node + 1\n");
   expect_all(norn("explain f.norn"),
              {"copy b from cpu to cuda:0: ", "update a through a temporary", "update node in place"});
-  expect_all(norn("explain f.norn --json"),
-             {R"({"value": "b", "from": "cpu", "to": "cuda:0", )", R"({"value": "node", "in_place": true})"});
+  const Json plan = Json::parse(norn("explain f.norn --json"));
+  expect_fields(plan["copies"][0], R"({"value": "b", "from": "cpu", "to": "cuda:0"})");
+  expect_fields(plan["updates"][0], R"({"value": "a", "in_place": false, "temporary": "a_new", "rewrites": "all"})");
+  expect_fields(plan["updates"][1], R"({"value": "node", "in_place": true, "temporary": null, "rewrites": "all"})");
 }
 
 TEST_F(Command, EmitsEachStageWithoutInputs) {
@@ -427,7 +440,10 @@ TEST_F(Command, ChecksOnTheStandInDriver) {
 
 TEST_F(Command, ReportsTimesAndTheBytesOfEachKernel) {
   write("f.norn", "dim N\ninput x: f32[N]\ny = x + 1\noutput y\n");
-  expect_all(norn("bench f.norn N=100 --json"), {R"("compile_ms": )", R"("median_ms": )", R"("bytes": 800,)"});
+  const Json measured = Json::parse(norn("bench f.norn N=100 --json"));
+  expect_fields(measured, R"({"device": "cpu", "compiled": 1, "cache_hits": 0})");
+  for (const char* field : {"compile_ms", "median_ms", "calls"}) EXPECT_GT(measured.at(field), 0) << field;
+  expect_fields(measured["kernels"][0], R"({"segment": 0, "bytes": 800})");
   expect_all(norn("bench f.norn N=100"), {"compile ", "1 from the cache", "segment 0", "GB/s", "call "});
 }
 

@@ -4,6 +4,7 @@
 
 #include "fuzz/case.h"
 #include "harness/environment.h"
+#include "harness/plan.h"
 
 namespace norn::test {
 namespace {

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "harness/environment.h"
+#include "harness/plan.h"
 
 namespace norn::test {
 namespace {
@@ -51,7 +51,7 @@ std::vector<std::string> result_names(const Signature& signature) {
 
 /// Absent for a plan on several devices.
 std::optional<Device> only_device(const Program& program) {
-  const std::vector<std::string> devices = json_values(program.explain(Format::json), "device");
+  const std::vector<std::string> devices = plan_fields(program, "segments", "device");
   if (devices.empty() || std::ranges::count(devices, devices[0]) != devices.size()) return {};
   return Device::parse(devices[0]);
 }
@@ -144,38 +144,6 @@ std::string difference(const Signature& signature, const Results& expected, cons
     if (!found.empty()) return fmt::format("'{}': {}", names[i], found);
   }
   return {};
-}
-
-std::vector<std::string> json_values(const std::string& json, const std::string& key) {
-  const std::string label = '"' + key + "\":";
-  std::vector<std::string> values;
-  for (std::size_t at = json.find(label); at != std::string::npos; at = json.find(label, at)) {
-    at = json.find_first_not_of(" \n", at + label.size());
-    const char* const ends = json[at] == '[' ? "]" : json[at] == '"' ? "\"" : ",}\n";
-    if (json[at] == '[' || json[at] == '"') ++at;
-    values.push_back(json.substr(at, json.find_first_of(ends, at) - at));
-  }
-  return values;
-}
-
-std::vector<std::vector<int>> draws_by_segment(const Program& program) {
-  std::vector<std::vector<int>> segments;
-  for (std::string list : json_values(program.explain(Format::json), "draws")) {
-    std::ranges::replace(list, ',', ' ');
-    std::istringstream numbers(list);
-    segments.emplace_back();
-    for (int position = 0; numbers >> position;) segments.back().push_back(position);
-  }
-  return segments;
-}
-
-bool draws_in_definition_order(const Program& program) {
-  const std::vector<std::vector<int>> segments = draws_by_segment(program);
-  std::map<int, int> first_segment;
-  for (int segment = 0; segment < segments.size(); ++segment) {
-    for (const int position : segments[segment]) first_segment.try_emplace(position, segment);
-  }
-  return std::ranges::is_sorted(first_segment, {}, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace norn::test

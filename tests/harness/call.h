@@ -51,11 +51,4 @@ Results execute(const Program& program, const Call& call, RunOptions options = {
 /// Empty when equal; else it names the first result that is not.
 std::string difference(const Signature& signature, const Results& expected, const Results& actual);
 
-/// The text of each value that `key` has in `json`, in order: a number, a string without its quotes, or a flat list.
-std::vector<std::string> json_values(const std::string& json, const std::string& key);
-/// The generator's positions that each segment computes, in run order.
-std::vector<std::vector<int>> draws_by_segment(const Program& program);
-/// Whether no draw is first computed after a later one.
-bool draws_in_definition_order(const Program& program);
-
 }  // namespace norn::test

@@ -1,0 +1,68 @@
+// An explanation as JSON. It is a file of its own because the JSON library is slow to compile.
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "exec/explanation.h"
+
+namespace norn::exec {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json names_of(const std::vector<graph::NodeId>& nodes, const Explanation& explanation) {
+  Json names = Json::array();
+  for (const graph::NodeId id : nodes) names.push_back(explanation.names[id]);
+  return names;
+}
+
+Json segment_json(int number, const Explanation& explanation) {
+  const segmenter::Segment& segment = explanation.plan.segments[number];
+  std::set<int> after;
+  Json edges = Json::array();
+  for (const segmenter::Dependency& edge : segment.after) {
+    after.insert(edge.segment);
+    edges.push_back({{"from", edge.segment}, {"kind", kind_name(edge.kind)}, {"reason", edge.reason}});
+  }
+  return {{"id", number},
+          {"device", to_string(segment.device)},
+          {"schedule", schedule_name(explanation.plan.graph, segment)},
+          {"draws", segment.draws},
+          {"after", after},
+          {"edges", std::move(edges)},
+          {"reads", names_of(segment.reads, explanation)},
+          {"writes", names_of(members(segment, true), explanation)},
+          {"keeps", names_of(members(segment, false), explanation)},
+          {"lines", explanation.source_lines[number]}};
+}
+
+Json update_json(const Explanation::Update& update, const Explanation& explanation) {
+  return {{"value", explanation.names[update.store]},
+          {"in_place", !update.temporary},
+          {"temporary", update.temporary ? Json(explanation.names[*update.temporary]) : Json()},
+          {"segment", explanation.segment_of[update.store]},
+          {"rewrites", "all"}};
+}
+
+}  // namespace
+
+std::string to_json(const Explanation& explanation) {
+  Json segments = Json::array(), copies = Json::array(), updates = Json::array(), dims = Json::object();
+  for (int s = 0; s < explanation.plan.segments.size(); ++s) segments.push_back(segment_json(s, explanation));
+  for (const planner::Copy& copy : explanation.copies) {
+    copies.push_back(
+        {{"value", copy.value}, {"from", to_string(copy.from)}, {"to", to_string(copy.to)}, {"reason", copy.reason}});
+  }
+  for (const Explanation::Update& update : explanation.updates) updates.push_back(update_json(update, explanation));
+  for (const Explanation::DimRange& dim : explanation.dims) {
+    dims[dim.name] = {{"min", dim.min}, {"max", dim.max ? Json(*dim.max) : Json()}};
+  }
+  const Json plan{{"segments", std::move(segments)},
+                  {"copies", std::move(copies)},
+                  {"updates", std::move(updates)},
+                  {"dims", std::move(dims)},
+                  {"requirements", explanation.requirements}};
+  constexpr int kIndent = 2;
+  return plan.dump(kIndent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace norn::exec

@@ -1,0 +1,104 @@
+// Gathers what `explain` says: names, source lines, and the way that each update takes.
+#include "exec/explanation.h"
+
+#include <set>
+#include <utility>
+
+#include "graph/names.h"
+
+namespace norn::exec {
+namespace {
+
+using graph::NodeId;
+using graph::Op;
+
+std::vector<std::vector<int>> find_source_lines(const segmenter::Plan& plan) {
+  std::vector<std::vector<int>> result;
+  std::vector<int> last_visitor(plan.graph.size(), -1);
+  for (int s = 0; s < plan.segments.size(); ++s) {
+    std::set<int> lines;
+    std::vector<NodeId> pending;
+    for (const segmenter::Member& member : plan.segments[s].members) pending.push_back(member.node);
+    while (!pending.empty()) {
+      const NodeId id = pending.back();
+      pending.pop_back();
+      const graph::Node& node = plan.graph[id];
+      // A copy has the label of its source, which it does not compute.
+      const bool computes = node.op != Op::copy && node.op != Op::device_copy;
+      if (const int line = plan.graph.labels[id].line; computes && line > 0) lines.insert(line);
+      for (const NodeId operand : node.operands) {
+        const bool is_computed_here = !plan.in_memory[operand] && !plan.host_scalar[operand];
+        if (is_computed_here && std::exchange(last_visitor[operand], s) != s) pending.push_back(operand);
+      }
+    }
+    result.emplace_back(lines.begin(), lines.end());
+  }
+  return result;
+}
+
+/// Gives the values that the user did not name the names that they have in the segments.
+std::vector<planner::Copy> rename_copies(std::vector<planner::Copy> copies, const Explanation& explanation) {
+  const graph::Graph& graph = explanation.plan.graph;
+  auto copy = copies.begin();
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op != Op::device_copy) continue;
+    copy->node = id;
+    if (graph.labels[id].name.empty()) copy->value = explanation.names[graph[id].operands[0]];
+    ++copy;
+  }
+  return copies;
+}
+
+/// Follows the new value back through its copies, as far as the store's segment makes them.
+std::vector<Explanation::Update> find_updates(const graph::Graph& graph, const std::vector<int>& segment_of) {
+  std::vector<bool> is_output(graph.size());
+  for (const graph::Output& output : graph.outputs) is_output[output.node] = true;
+
+  std::vector<Explanation::Update> updates;
+  for (const graph::Output& output : graph.outputs) {
+    if (!output.updates) continue;
+    const int storing = segment_of[output.node];
+    NodeId source = output.node;
+    while (graph[source].op == Op::copy && segment_of[source] == storing) source = graph[source].operands[0];
+    const bool is_temporary = segment_of[source] >= 0 && segment_of[source] != storing && !is_output[source];
+    updates.push_back({output.node, is_temporary ? std::optional(source) : std::nullopt});
+  }
+  return updates;
+}
+
+}  // namespace
+
+Explanation explain(const segmenter::Plan& plan, const std::vector<planner::Copy>& copies, const Signature& signature) {
+  const graph::Graph& graph = plan.graph;
+  Explanation result{.plan = plan,
+                     .requirements = signature.requirements,
+                     .names = graph::distinct_names(graph),
+                     .segment_of = std::vector<int>(graph.size(), -1),
+                     .source_lines = find_source_lines(plan)};
+  for (const graph::Output& output : graph.outputs) result.names[output.node] = output.name;
+  for (int s = 0; s < plan.segments.size(); ++s) {
+    for (const segmenter::Member& member : plan.segments[s].members) result.segment_of[member.node] = s;
+  }
+  result.copies = rename_copies(copies, result);
+  result.updates = find_updates(graph, result.segment_of);
+  for (const sym::Symbol dim : graph.dims.dims()) {
+    const sym::Range range = graph.dims.range(sym::Expr::symbol(dim));
+    result.dims.push_back({graph.dims.name(dim), range.min.value_or(0), range.max});
+  }
+  return result;
+}
+
+const char* kind_name(segmenter::Dependency::Kind kind) {
+  using Kind = segmenter::Dependency::Kind;
+  return kind == Kind::data ? "data" : kind == Kind::order ? "order" : "overwrite";
+}
+
+std::vector<NodeId> members(const segmenter::Segment& segment, bool stored) {
+  std::vector<NodeId> nodes;
+  for (const segmenter::Member& member : segment.members) {
+    if (member.stored == stored) nodes.push_back(member.node);
+  }
+  return nodes;
+}
+
+}  // namespace norn::exec

@@ -1,0 +1,48 @@
+// What `explain` says about a plan, before it is given a format.
+#pragma once
+
+#include <norn/program.h>
+
+#include "plan/planner/planner.h"
+#include "plan/segmenter/plan.h"
+
+namespace norn::exec {
+
+struct Explanation {
+  /// An update always rewrites every element of its input.
+  struct Update {
+    /// The node that stores the new value.
+    graph::NodeId store = 0;
+    /// Where the new value waits, unless the segment that computes it also stores it.
+    std::optional<graph::NodeId> temporary;
+  };
+  struct DimRange {
+    std::string name;
+    std::int64_t min = 0;
+    std::optional<std::int64_t> max;
+  };
+
+  const segmenter::Plan& plan;
+  std::span<const std::string> requirements;
+  /// For each node. They all differ, except that an update's store has the name of the input that it writes.
+  std::vector<std::string> names;
+  /// For each node, the segment that it is a member of, or -1.
+  std::vector<int> segment_of;
+  /// For each segment, the lines of the fusion's text that it computes, in order.
+  std::vector<std::vector<int>> source_lines;
+  std::vector<planner::Copy> copies;
+  std::vector<Update> updates;
+  std::vector<DimRange> dims;
+};
+
+/// The result refers to `plan` and `signature`.
+Explanation explain(const segmenter::Plan& plan, const std::vector<planner::Copy>& copies, const Signature& signature);
+
+std::string to_string(const Explanation& explanation, Format format);
+std::string to_json(const Explanation& explanation);
+
+const char* kind_name(segmenter::Dependency::Kind kind);
+/// The members that a segment stores, or else those that it does not.
+std::vector<graph::NodeId> members(const segmenter::Segment& segment, bool stored);
+
+}  // namespace norn::exec

@@ -1,0 +1,75 @@
+// What `explain` says: names, source lines and updates.
+#include <gtest/gtest.h>
+#include <norn/norn.h>
+
+#include <set>
+
+#include "exec/explanation.h"
+#include "exec/state.h"
+
+namespace norn::exec {
+namespace {
+
+std::string explained(const std::string& text, const CompileOptions& options = {}) {
+  return compile(parse(text), options).explain();
+}
+
+void expect_mention(const std::string& text, std::string_view part) {
+  EXPECT_NE(text.find(part), std::string::npos) << "no \"" << part << "\" in:\n" << text;
+}
+
+TEST(Explain, TellsApartTheValuesOfOneOperation) {
+  const Planned planned = plan_fusion(parse("input x: f32[8, 8]\ny = layer_norm(layer_norm(x))\noutput y"), {});
+  const Signature signature;
+  const Explanation explanation = explain(planned.plan, planned.copies, signature);
+  EXPECT_EQ(std::set(explanation.names.begin(), explanation.names.end()).size(), planned.plan.graph.size());
+  expect_mention(to_string(explanation, Format::text), "layer_norm_reduce_sum_2: f32[8, 1] (line 2)");
+}
+
+TEST(Explain, GivesTheLinesThatEachSegmentComputes) {
+  const std::string text = explained(R"(input x: f32[8]
+    a = exp(x)
+    b = a + 1
+    unused = sin(x)
+    c = segment_boundary(b * b)
+    # The second kernel.
+    y = c - x
+    output y)");
+  expect_mention(text, "segment 0: pointwise on cpu\n  lines  2-3, 5\n");
+  expect_mention(text, "segment 1: pointwise on cpu\n  lines  5, 7\n");
+}
+
+TEST(Explain, GivesNoLinesForAFusionWithoutText) {
+  Fusion fusion;
+  fusion.output("y", softmax(fusion.input("x", f32, {8})));
+  EXPECT_EQ(compile(fusion).explain().find("line"), std::string::npos);
+}
+
+TEST(Explain, SaysThatAnUpdateRewritesEveryElement) {
+  expect_mention(explained("input x: f32[8]\nupdate x = where(iota(8) == 3, 0.0, x)"),
+                 "update x in place: segment 0 rewrites every element");
+  expect_mention(explained("input x: f32[8]\nupdate x = flip(x, 0)"),
+                 "update x through a temporary: segment 0 writes x_new, from which segment 1 rewrites every element");
+}
+
+TEST(Explain, CallsAnUpdateInPlaceExactlyWhenItTakesNoWorkspace) {
+  Registry registry;
+  registry.add("mine", {.shape_rule = [](auto) { return std::vector<CustomOp::Result>{{f32, {8}}}; },
+                        .cpu = [](const CustomCall&) {}});
+  const Tensor x(f32, {8});
+  for (const std::string body : {"update x = x + 1", "update x = flip(x, 0)", "update x = mine(x)",
+                                 "y = flip(x, 0)\noutput y\nupdate x = x + 1", "y = mine(x)\noutput y\nupdate x = y"}) {
+    const Program program = compile(parse("input x: f32[8]\n" + body, {.registry = &registry}));
+    const bool says_in_place = program.explain().find("update x in place") != std::string::npos;
+    EXPECT_EQ(says_in_place, program.workspace_bytes({x}) == 0) << program.explain();
+  }
+}
+
+TEST(Explain, ReplacesBytesThatAreNoUtf8InJson) {
+  const Planned planned = plan_fusion(parse("y = iota(3)\noutput y"), {});
+  const Signature signature{.requirements = {"a\xff\"b"}};
+  expect_mention(to_json(explain(planned.plan, planned.copies, signature)), "\"a\uFFFD\\\"b\"");
+}
+
+}  // namespace
+}  // namespace norn::exec
