@@ -166,7 +166,7 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
     } else if (can_read_twice(path->second)) {
       tensor = load_tensor(path->second, entry.dtype == bf16);
     }
-    if (entry.device.kind == Device::Kind::cuda) tensor = tensor.to(entry.device);
+    tensor = moved_to(entry.device, tensor);
     call.arguments[i] = tensor;
   }
   return call;

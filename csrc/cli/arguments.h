@@ -24,7 +24,9 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
 /// Decimal, or hexadecimal after "0x".
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 
-/// The interpreter works on CPU memory.
-inline Device memory_of(Device device) { return device.kind == Device::Kind::cuda ? device : Device::cpu(); }
+/// The tensor itself if it is on `device`, and else a copy there.
+inline Tensor moved_to(Device device, const Tensor& tensor) {
+  return tensor.view().device == device ? tensor : tensor.to(device);
+}
 
 }  // namespace norn::cli

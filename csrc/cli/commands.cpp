@@ -8,6 +8,7 @@
 #include <map>
 
 #include "arguments.h"
+#include "device_name.h"
 #include "files.h"
 #include "json.h"
 #include "refuse.h"
@@ -15,11 +16,6 @@
 
 namespace norn::cli {
 namespace {
-
-std::string full_name(Device device) {
-  if (device.kind != Device::Kind::cuda) return describe(device);
-  return fmt::format("{} ({})", to_string(device), describe(device));
-}
 
 /// The outputs, and then the updated inputs.
 std::vector<std::string> result_names(const Signature& signature) {
@@ -146,7 +142,7 @@ int run(const Options& options) {
   const Signature& signature = job.program.signature();
   std::vector<Result> results;
   const auto add = [&](const std::string& name, const Tensor& tensor) {
-    results.push_back({name, tensor.view().device.kind == Device::Kind::cuda ? tensor.to(Device::cpu()) : tensor});
+    results.push_back({name, moved_to(Device::cpu(), tensor)});
   };
   for (std::size_t i = 0; i < outputs.size(); ++i) add(signature.outputs[i].name, outputs[i]);
   for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
@@ -204,7 +200,7 @@ int bench(const Options& options) {
   std::vector<TensorView> outputs;
   for (const std::vector<std::int64_t>& shape : job.program.output_shapes(arguments)) {
     const Signature::Entry& entry = job.program.signature().outputs[outputs.size()];
-    outputs.push_back(tensors.emplace_back(entry.dtype, shape, memory_of(entry.device)));
+    outputs.push_back(tensors.emplace_back(entry.dtype, shape, entry.device));
   }
 
   const double compile_time = milliseconds([&] {

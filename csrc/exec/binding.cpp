@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exec/memory.h"
+#include "backend/backend.h"
 #include "support/error.h"
 
 namespace norn::exec {
@@ -17,8 +17,7 @@ using graph::Op;
 using Kind = Signature::Entry::Kind;
 constexpr Error::Kind kArgument = Error::Kind::argument;
 
-// The interpreter works on the CPU's memory.
-Device memory_of(const graph::Node& node) { return is_cuda(node.place.device()) ? node.place.device() : Device::cpu(); }
+Device memory_of(const graph::Node& node) { return backend::memory_of(node.place.device()); }
 
 sym::Binder make_binder(const graph::Graph& declared, const sym::Solver& dims) {
   std::vector<sym::Binder::Input> inputs;
@@ -185,7 +184,7 @@ void Binding::bind_tensor(const Port& port, const TensorView& view, bool written
     fail(kArgument, "{} must have rank {}, as [{}], but has rank {}", name, entry.shape.size(),
          fmt::join(entry.shape, ", "), view.rank);
   }
-  if (presence >= Presence::devices && !same_memory(view.device, entry.device)) {
+  if (presence >= Presence::devices && !backend::same_memory(view.device, entry.device)) {
     fail(kArgument, "{} must be on {}, but is on {}", name, to_string(entry.device), to_string(view.device));
   }
   const Footprint span = footprint(view, name);

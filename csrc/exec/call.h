@@ -20,11 +20,12 @@ class Call {
   /// Picks each segment's variant, and gives the bytes of workspace on the program's device.
   std::int64_t choose_kernels();
   void load_kernels();
-  /// Checks the source of random numbers, chooses and loads the kernels, and runs them.
-  void run();
-  /// Runs the interpreter on `arguments` and `outputs`, which are on the host.
-  void interpret(List<Argument> arguments, List<TensorView> outputs, const RandomState& state,
-                 CheckReport* report = nullptr);
+  /// Binds the outputs, checks the source of random numbers, chooses and loads the kernels, and runs them.
+  /// `arguments` are those of the constructor.
+  void run(List<Argument> arguments, List<TensorView> outputs);
+  /// Runs an interpreter on `arguments` and `outputs`, which are on the host.
+  void interpret(backend::Backend::Interpreter interpreter, List<Argument> arguments, List<TensorView> outputs,
+                 const RandomState& state, CheckReport* report = nullptr);
   /// Refuses a call with draws and no usable source for them.
   void check_random_source();
   RandomState take_positions();
@@ -32,7 +33,7 @@ class Call {
  private:
   // What a call needs for each device.
   struct Site {
-    cuda::Queue queue;
+    backend::Queue queue;
     std::int64_t temporary_bytes = 0, partial_bytes = 0;
     Allocation allocation;
     std::intptr_t partials = 0;
@@ -47,13 +48,15 @@ class Call {
   static Memory& take_memory();
 
   void find_queues();
+  Site& site_of(int segment) { return memory_.sites[program_.steps[segment].device]; }
   Kernel& kernel_for(int segment);
   void allocate();
+  void run_segments();
   void run_kernel(int segment);
   void run_custom(int segment);
   void run_transfer(int segment);
   template <class Body>
-  void timed(int segment, bool counts_bytes, const cuda::Queue& queue, Body body);
+  void timed(int segment, bool counts_bytes, const backend::Queue& queue, const Body& body);
 
   const DefaultFloatMode float_mode_;
   Program::State& program_;
@@ -61,7 +64,8 @@ class Call {
   Presence presence_;
   Memory& memory_;
   StagingPool::Block staging_;
-  std::map<int, cuda::Event> downloads_;
+  /// By segment, the copies to the host that it has not waited for yet.
+  std::map<int, std::shared_ptr<const backend::Event>> downloads_;
 };
 
 }  // namespace norn::exec

@@ -77,14 +77,15 @@ CheckReport Program::check(List<Argument> arguments, const RunOptions& options) 
     std::vector<Tensor> copies(own.size()), outputs;
     for (int i = 0; i < own.size(); ++i) {
       const Device device = parameters[i].device;
-      const bool must_move = interpreted && exec::is_cuda(device);
+      const bool must_move = interpreted && !backend::same_memory(device, Device::cpu());
       if (parameters[i].kind != Signature::Entry::Kind::tensor || !(must_move || parameters[i].updated)) continue;
       own[i] = copies[i] = Tensor::copy_of(own[i].tensor, interpreted ? Device::cpu() : device, call.stream_of(device));
     }
     if (interpreted) {
       const auto shapes = output_shapes(arguments);
       for (int i = 0; i < shapes.size(); ++i) outputs.emplace_back(signature().outputs[i].dtype, shapes[i]);
-      call.interpret(own, std::vector<TensorView>(outputs.begin(), outputs.end()), state, &report);
+      call.interpret(backend::of(Device::reference()).interpreter(), own,
+                     std::vector<TensorView>(outputs.begin(), outputs.end()), state, &report);
     } else {
       outputs = run(own, repeatable);
     }
@@ -92,7 +93,7 @@ CheckReport Program::check(List<Argument> arguments, const RunOptions& options) 
       if (parameters[i].updated) outputs.push_back(copies[i]);
     }
     for (Tensor& output : outputs) {
-      if (exec::is_cuda(output.view().device)) output = output.to(Device::cpu());
+      if (!backend::same_memory(output.view().device, Device::cpu())) output = output.to(Device::cpu());
     }
     return outputs;
   };

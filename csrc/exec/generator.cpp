@@ -1,5 +1,4 @@
 // Generators and captures.
-#include "exec/memory.h"
 #include "exec/state.h"
 #include "support/error.h"
 
@@ -11,28 +10,15 @@ void Generator::set_offset(std::uint64_t offset) {
 }
 
 Capture::Capture(Generator& generator, Device device) {
-  if (!exec::is_cuda(device))
-    fail(Error::Kind::argument, "a Capture is for a CUDA device, but got {}", to_string(device));
-  cuda::Driver& driver = cuda::driver();
-  const cuda::Queue owner = driver.queue(device, nullptr);
-  state_.reset(new State{generator, device, owner, driver.allocate_now(owner, 2 * sizeof(std::uint64_t), false)});
-}
-
-void Capture::State::check_alive() const {
-  if (cuda::driver().is_alive(owner)) return;
-  fail(Error::Kind::device, "the Capture's context on {} has been reset or destroyed; make a new Capture",
-       to_string(device));
+  state_.reset(new State{generator, device, backend::of(device).make_replay_state(device)});
 }
 
 void Capture::before_replay(Stream stream) {
-  state_->check_alive();
-  cuda::Driver& driver = cuda::driver();
-  const cuda::Queue queue = driver.queue(state_->device, stream);
-  if (driver.is_capturing(queue))
+  state_->replay->words();  // Refuses a dead context before the generator moves.
+  const backend::Queue queue = backend::queue(state_->device, stream);
+  if (queue.backend->is_capturing(queue))
     fail(Error::Kind::argument, "before_replay was called on a stream that is still capturing");
-  auto* const words = static_cast<std::uint64_t*>(state_->words.get());
-  driver.write(queue, words, state_->generator.seed());
-  driver.write(queue, words + 1, state_->generator.reserve(state_->positions));
+  state_->replay->write(queue, state_->generator.seed(), state_->generator.reserve(state_->positions));
 }
 
 }  // namespace norn

@@ -5,8 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "backend/cpu/compiler.h"
-#include "backend/cuda/toolkit.h"
+#include "backend/backend.h"
 #include "exec/binding.h"
 
 namespace norn::exec {
@@ -42,36 +41,36 @@ class GrowingList {
 
 class Kernel {
  public:
-  Kernel(lower::Variant variant, int slot_count);
+  /// `compiler` is the one that scheduled the variant, and outlives the kernel.
+  Kernel(lower::Variant variant, int slot_count, const backend::Compiler& compiler);
 
   const lower::Variant& variant() const { return variant_; }
   /// The first guard that the call breaks, or null.
   const lower::Guard* mismatch(Frame& frame) const;
   /// Computes this kernel's arguments in the frame's spare slots, where they stay until another kernel uses those.
   /// Gives the bytes that it needs for partial results.
-  std::int64_t measure(Frame& frame, bool on_cuda) const;
+  std::int64_t measure(Frame& frame) const;
 
-  bool is_loaded(const cuda::Queue& queue) const { return variant_.launches.empty() || find(queue) != nullptr; }
+  bool is_loaded(const backend::Queue& queue) const { return variant_.launches.empty() || find(queue) != nullptr; }
   /// Compiles the code or finds it in a cache, and loads it. Counts which it was.
-  void load(const cuda::Queue& queue, const cpu::Processor& processor, std::atomic<std::int64_t>& compiled,
-            std::atomic<std::int64_t>& hits);
+  void load(const backend::Queue& queue, std::atomic<std::int64_t>& compiled, std::atomic<std::int64_t>& hits);
   /// After `measure` and `load`.
-  void launch(int number, Frame& frame, const cuda::Queue& queue, const RunOptions& options) const;
+  void launch(int number, Frame& frame, const backend::Queue& queue, const RunOptions& options) const;
 
  private:
   struct Code {
     std::uint64_t context_id = 0;
-    std::unique_ptr<cpu::Module> cpu;
-    std::unique_ptr<cuda::Module> cuda;
+    std::shared_ptr<const backend::Module> module;
   };
   struct Launch {
     std::vector<int> parameters;
     int items = 0, size = 0;
-    bool needs_scratch = false;
   };
-  const Code* find(const cuda::Queue& queue) const;
+  const Code* find(const backend::Queue& queue) const;
 
   lower::Variant variant_;
+  const backend::Compiler& compiler_;
+  std::int64_t most_items_;
   int first_derived_, end_ = 0;
   sym::Tape guards_, arguments_;
   std::vector<int> guard_slots_;

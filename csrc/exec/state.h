@@ -4,23 +4,12 @@
 #include <deque>
 
 #include "exec/kernel.h"
+#include "exec/log.h"
 #include "exec/workspace.h"
 #include "plan/planner/planner.h"
 
 namespace norn {
 namespace exec {
-
-/// Sends a line to the host's hook, or to standard error if NORN_LOG names its topic.
-class Log {
- public:
-  explicit Log(const CompileOptions& options);
-  bool wants(std::string_view topic) const;
-  void write(std::string_view topic, std::string_view text) const;
-
- private:
-  decltype(CompileOptions::log) hook_;
-  std::string topics_;
-};
 
 /// A fusion after every stage that needs no argument.
 struct Planned {
@@ -41,7 +30,12 @@ struct Program::State : exec::Planned, std::enable_shared_from_this<Program::Sta
   State(exec::Planned planned, const CompileOptions& options);
 
   const exec::Log log;
-  const cpu::Processor processor;
+  /// As CompileOptions::cpu.
+  const std::string processor;
+  const backend::Compilers compilers;
+  const backend::Backend::Interpreter interpreter;
+  /// The plan's segments, or none where an interpreter runs in their place.
+  const std::span<const segmenter::Segment> segments;
   const exec::Binding binding;
   /// The program's own first.
   const std::vector<Device> devices;
@@ -54,21 +48,16 @@ struct Program::State : exec::Planned, std::enable_shared_from_this<Program::Sta
     bool uses_generator = false;
     exec::GrowingList<exec::Kernel> kernels;
   };
-  /// One for each segment.
+  /// One for each of `segments`.
   std::deque<Step> steps;
   std::mutex new_kernel_mutex;
   std::atomic<std::int64_t> compiled = 0, cache_hits = 0, launches = 0, transfers = 0;
 };
 
 struct Capture::State {
-  /// Throws if `words` went with its context.
-  void check_alive() const;
-
   Generator& generator;
   Device device;
-  cuda::Queue owner;
-  /// The seed and the base offset.
-  cuda::Memory words;
+  std::unique_ptr<backend::ReplayState> replay;
   std::atomic<std::uint64_t> positions = 0;
   std::mutex mutex;
   std::vector<std::shared_ptr<Program::State>> programs;

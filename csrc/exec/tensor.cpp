@@ -1,9 +1,7 @@
 // Tensor memory, views and copies.
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
-#include "backend/cpu/compiler.h"
 #include "exec/memory.h"
 #include "exec/overlap.h"
 #include "support/error.h"
@@ -11,17 +9,10 @@
 namespace norn {
 namespace exec {
 
-Allocation::Allocation(std::size_t bytes, const cuda::Queue& queue, Allocator* allocator)
+Allocation::Allocation(std::size_t bytes, const backend::Queue& queue, Allocator* allocator)
     : bytes_(bytes), queue_(queue), allocator_(allocator) {
   if (bytes == 0) return;
-  if (allocator) {
-    data_ = allocator->allocate(bytes, queue.device, queue.stream);
-  } else if (is_cuda(queue.device)) {
-    driver_ = &cuda::driver();
-    data_ = driver_->allocate(queue, bytes);
-  } else if (posix_memalign(&data_, kAlignment, bytes) != 0) {
-    data_ = nullptr;
-  }
+  data_ = allocator ? allocator->allocate(bytes, queue.device, queue.stream) : queue.backend->allocate(queue, bytes);
   if (!data_) fail(Error::Kind::memory, "cannot allocate {} bytes on {}", bytes, to_string(queue.device));
   if (allocator && reinterpret_cast<std::uintptr_t>(data_) % kRequiredAlignment != 0) {
     allocator->deallocate(data_, bytes, queue.device, queue.stream);
@@ -34,7 +25,6 @@ Allocation& Allocation::operator=(Allocation&& other) noexcept {
   std::swap(bytes_, other.bytes_);
   std::swap(queue_, other.queue_);
   std::swap(allocator_, other.allocator_);
-  std::swap(driver_, other.driver_);
   return *this;
 }
 
@@ -42,10 +32,8 @@ Allocation::~Allocation() {
   if (!data_) return;
   if (allocator_) {
     allocator_->deallocate(data_, bytes_, queue_.device, queue_.stream);
-  } else if (driver_) {
-    driver_->release(queue_, data_);
   } else {
-    std::free(data_);
+    queue_.backend->release(queue_, data_);
   }
 }
 
@@ -64,6 +52,12 @@ std::byte* pack(std::byte* to, const std::byte* from, const TensorView& view, in
   for (std::int64_t i = 0; i < view.sizes[axis]; ++i)
     to = pack(to, from + i * view.strides[axis] * bytes, view, axis + 1);
   return to;
+}
+
+void copy_and_wait(const backend::Transfer& transfer) {
+  const backend::Queue& carrier = backend::carrier(transfer.to_queue, transfer.from_queue);
+  carrier.backend->copy(transfer);
+  carrier.backend->synchronize(carrier);
 }
 
 }  // namespace
@@ -94,60 +88,52 @@ std::int64_t TensorView::element_count() const {
 }
 
 Tensor::Tensor(DType dtype, Extents sizes, Device device, Stream stream, Allocator* allocator)
-    : view_(nullptr, dtype, sizes, device), stream_(exec::is_cuda(device) ? stream : nullptr) {
-  const auto memory = std::make_shared<exec::Allocation>(exec::footprint(view_, "a tensor").end,
-                                                         exec::queue_for(device, stream), allocator);
+    : view_(nullptr, dtype, sizes, device) {
+  const std::size_t bytes = exec::footprint(view_, "a tensor").end;
+  const backend::Queue queue = backend::queue(device, stream);
+  const auto memory = std::make_shared<exec::Allocation>(bytes, queue, allocator);
+  stream_ = queue.stream;
   view_.data = memory->data();
   memory_ = memory;
 }
 
 Tensor Tensor::copy_of(const TensorView& source, Device device, Stream stream) {
   const exec::Footprint span = exec::footprint(source, "the source of a copy");
-  const bool from_gpu = exec::is_cuda(source.device), to_gpu = exec::is_cuda(device);
-  const Stream target_stream = from_gpu && source.device != device ? nullptr : stream;
+  const bool from_host = backend::same_memory(source.device, Device::cpu());
+  const bool to_host = backend::same_memory(device, Device::cpu());
+  // The stream is the source's, unless that has none.
+  const Stream target_stream = from_host || source.device == device ? stream : nullptr;
   Tensor result(source.dtype, source.shape(), device, target_stream);
   if (span.begin == span.end) return result;
   if (!source.data) fail(Error::Kind::argument, "the source of a copy has a null pointer");
 
-  // Row-major memory goes between the host and a GPU with no second copy on the host.
+  const backend::Queue from = backend::queue(source.device, stream), to = backend::queue(device, target_stream);
   const std::size_t bytes = source.element_count() * size_of(source.dtype);
-  if (from_gpu != to_gpu &&
-      std::equal(source.strides.begin(), source.strides.begin() + source.rank, result.view().strides.begin())) {
-    cuda::Driver& driver = cuda::driver();
-    const cuda::Queue queue = driver.queue(from_gpu ? source.device : device, stream);
-    from_gpu ? driver.download(queue, result.data(), source.data, bytes)
-             : driver.upload(queue, result.data(), source.data, bytes);
-    driver.wait_on_host(queue);
+  const bool is_row_major =
+      std::equal(source.strides.begin(), source.strides.begin() + source.rank, result.view().strides.begin());
+  if (is_row_major && (from_host || to_host)) {
+    copy_and_wait({to, result.data(), from, source.data, bytes});
     return result;
   }
 
+  // Anything else is packed on the host.
+  const backend::Queue host = backend::queue(Device::cpu(), nullptr);
   const auto* first = static_cast<const std::byte*>(source.data);
-  std::vector<std::byte> fetched, packed;
-  if (from_gpu) {
-    fetched.resize(span.end - span.begin);
-    const cuda::Queue queue = cuda::driver().queue(source.device, stream);
-    cuda::driver().download(queue, fetched.data(), reinterpret_cast<void*>(span.begin), fetched.size());
-    cuda::driver().wait_on_host(queue);
+  std::vector<std::byte> fetched(from_host ? 0 : span.end - span.begin), packed(to_host ? 0 : bytes);
+  if (!from_host) {
+    copy_and_wait({host, fetched.data(), from, reinterpret_cast<void*>(span.begin), fetched.size()});
     first = fetched.data() + (reinterpret_cast<std::uintptr_t>(source.data) - span.begin);
   }
-  if (to_gpu) packed.resize(bytes);
-  pack(to_gpu ? packed.data() : result.data<std::byte>(), first, source, 0);
-  if (to_gpu) {
-    const cuda::Queue queue = cuda::driver().queue(device, target_stream);
-    cuda::driver().upload(queue, result.data(), packed.data(), packed.size());
-    cuda::driver().wait_on_host(queue);
-  }
+  pack(to_host ? result.data<std::byte>() : packed.data(), first, source, 0);
+  if (!to_host) copy_and_wait({to, result.data(), host, packed.data(), bytes});
   return result;
 }
 
 void synchronize(Device device, Stream stream) {
-  if (exec::is_cuda(device)) cuda::driver().wait_on_host(cuda::driver().queue(device, stream));
+  const backend::Queue queue = backend::queue(device, stream);
+  queue.backend->synchronize(queue);
 }
 
-std::string describe(Device device) {
-  if (exec::is_cuda(device)) return cuda::driver().name(device);
-  return device.kind == Device::Kind::cpu ? fmt::format("CPU ({})", cpu::Processor::named("").name)
-                                          : "the reference interpreter";
-}
+std::string describe(Device device) { return backend::of(device).name(device); }
 
 }  // namespace norn

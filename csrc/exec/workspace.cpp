@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <set>
 
-#include "exec/memory.h"
 #include "support/error.h"
 
 namespace norn::exec {
@@ -25,6 +24,7 @@ int Arena::take(const Temporary& temporary) {
 
 std::int64_t Arena::place(std::intptr_t base, Frame& frame) const {
   constexpr std::int64_t kMost = std::int64_t{1} << 60;
+  constexpr std::int64_t kAlignment = backend::kAlignment;
   std::int64_t total = 0;
   for (const std::vector<Temporary>& bin : bins_) {
     std::int64_t largest = 0;
@@ -33,29 +33,29 @@ std::int64_t Arena::place(std::intptr_t base, Frame& frame) const {
       largest = std::max(largest, frame.slots[temporary.bytes_slot]);
     }
     if (largest > kMost - total) fail(Error::Kind::memory, "the temporaries would take more than 2^60 bytes");
-    total += (largest + std::int64_t{kAlignment} - 1) / std::int64_t{kAlignment} * std::int64_t{kAlignment};
+    total += (largest + kAlignment - 1) / kAlignment * kAlignment;
   }
   return total;
 }
 
-Arenas::Arenas(const segmenter::Plan& plan, const Binding& binding, const std::vector<Device>& devices)
+Arenas::Arenas(std::span<const segmenter::Segment> segments, const Binding& binding, const std::vector<Device>& devices)
     : on_device(devices.size()) {
   std::map<graph::NodeId, int> last_reader;
   std::set<graph::NodeId> copied;
-  for (int s = 0; s < plan.segments.size(); ++s) {
-    const segmenter::Segment& segment = plan.segments[s];
+  for (int s = 0; s < segments.size(); ++s) {
+    const segmenter::Segment& segment = segments[s];
     for (graph::NodeId id : segment.reads) last_reader[id] = s;
     if (segment.kind == segmenter::Segment::Kind::transfer) copied.insert({segment.reads[0], segment.members[0].node});
   }
-  std::vector<std::vector<std::pair<Arena*, int>>> freed_after(plan.segments.size());
-  for (int s = 0; s < plan.segments.size(); ++s) {
-    const segmenter::Segment& segment = plan.segments[s];
+  std::vector<std::vector<std::pair<Arena*, int>>> freed_after(segments.size());
+  for (int s = 0; s < segments.size(); ++s) {
+    const segmenter::Segment& segment = segments[s];
     Arena& arena = on_device[std::ranges::find(devices, segment.device) - devices.begin()];
     for (const segmenter::Member& member : segment.members) {
       const auto tensor = binding.slots().tensors.find(member.node);
       if (tensor == binding.slots().tensors.end() || tensor->second.layout) continue;
       const Arena::Temporary temporary{tensor->second.address, binding.bytes_slot(member.node)};
-      if (!is_cuda(segment.device) && copied.contains(member.node)) {
+      if (backend::same_memory(segment.device, Device::cpu()) && copied.contains(member.node)) {
         staged.take(temporary);
       } else {
         freed_after[std::max(s, last_reader[member.node])].emplace_back(&arena, arena.take(temporary));
@@ -65,16 +65,16 @@ Arenas::Arenas(const segmenter::Plan& plan, const Binding& binding, const std::v
   }
 }
 
-StagingPool::Block StagingPool::take(std::int64_t bytes, const cuda::Queue& queue) {
+StagingPool::Block StagingPool::take(std::int64_t bytes, const backend::Queue& queue) {
   Block block;
   if (const std::lock_guard lock(mutex_); !blocks_.empty()) {
     block = std::move(blocks_.back());
     blocks_.pop_back();
   }
-  for (const cuda::Event& copy : block.copies) cuda::driver().wait_on_host(copy);
+  for (const auto& copy : block.copies) copy->wait();
   block.copies.clear();
-  const bool serves = block.bytes >= bytes && (!block.memory || cuda::driver().is_alive(block.owner));
-  return serves ? block : Block{cuda::driver().allocate_now(queue, bytes, true), bytes, queue};
+  const bool serves = block.bytes >= bytes && (!block.memory || block.owner.backend->is_alive(block.owner));
+  return serves ? block : Block{queue.backend->allocate_staging(queue, bytes), bytes, queue};
 }
 
 void StagingPool::give_back(Block block) {

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "backend/cuda/toolkit.h"
+#include "backend/backend.h"
 #include "exec/binding.h"
 
 namespace norn::exec {
@@ -28,8 +28,8 @@ class Arena {
 };
 
 struct Arenas {
-  /// `devices` has every device of the plan.
-  Arenas(const segmenter::Plan& plan, const Binding& binding, const std::vector<Device>& devices);
+  /// `devices` has every segment's device.
+  Arenas(std::span<const segmenter::Segment> segments, const Binding& binding, const std::vector<Device>& devices);
 
   /// One for each of `devices`.
   std::vector<Arena> on_device;
@@ -41,15 +41,15 @@ struct Arenas {
 class StagingPool {
  public:
   struct Block {
-    cuda::Memory memory;
+    std::shared_ptr<void> memory;
     std::int64_t bytes = 0;
     /// The memory goes with this queue's context.
-    cuda::Queue owner;
+    backend::Queue owner;
     /// The end of the copies that use it.
-    std::vector<cuda::Event> copies;
+    std::vector<std::shared_ptr<const backend::Event>> copies;
   };
   /// Waits for the copies of the call that last had the block.
-  Block take(std::int64_t bytes, const cuda::Queue& queue);
+  Block take(std::int64_t bytes, const backend::Queue& queue);
   void give_back(Block block);
 
  private:

@@ -1,0 +1,11 @@
+// The CPU back end, as the interface sees it.
+#pragma once
+
+#include "backend/backend.h"
+
+namespace norn::cpu {
+
+const backend::Backend& instance();
+std::unique_ptr<const backend::Compiler> make_compiler(const backend::Hardware& hardware);
+
+}  // namespace norn::cpu
