@@ -389,7 +389,7 @@ TEST_F(Command, ExplainsBoundariesOrderAndDims) {
                 R"({"id": 0, "device": "cuda:0", "schedule": "pointwise", "draws": [0], "after": [], "lines": [5]})");
   expect_fields(plan["segments"][1], R"({"after": [0]})");
   expect_fields(plan, R"({"copies": [], "dims": {"H": {"min": 8, "max": 96}, "N": {"min": 0, "max": null}},
-                          "requirements": ["H % 8 == 0"]})");
+                          "requirements": ["H % 8 == 0", "H in [8, 96]"]})");
   expect_all(norn("explain f.norn --dot"), {"digraph plan {", "s0 -> s1 [style=dashed"});
   EXPECT_EQ(norn("explain f.norn --rng-order relaxed").find("order edge"), std::string::npos);
   norn("explain f.norn H=12", 1);

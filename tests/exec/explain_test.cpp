@@ -23,7 +23,7 @@ TEST(Explain, TellsApartTheValuesOfOneOperation) {
   const Signature signature;
   const Explanation explanation = explain(planned.plan, planned.copies, signature);
   EXPECT_EQ(std::set(explanation.names.begin(), explanation.names.end()).size(), planned.plan.graph.size());
-  expect_mention(to_string(explanation, Format::text), "layer_norm_reduce_sum_2: f32[8, 1] (line 2)");
+  expect_mention(to_string(explanation, Format::text), "layer_norm_sum_2: f32[8] (line 2)");
 }
 
 TEST(Explain, GivesTheLinesThatEachSegmentComputes) {
