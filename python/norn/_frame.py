@@ -69,8 +69,10 @@ class Frame:
             if entry.kind == "tensor":
                 argument.kind, argument.value = c.TENSOR, address
                 address += sizeof(c.DLTensor)
+            elif entry.dtype.is_floating_point:
+                argument.kind = c.FLOAT
             else:
-                argument.kind = c.FLOAT if entry.dtype.is_floating_point else c.INT
+                argument.kind = c.UINT if entry.dtype == torch.uint64 else c.INT
 
         # The hook holds these lists and not the frame, which would be a cycle.
         self.temporaries: list[torch.Tensor] = []

@@ -9,8 +9,14 @@ from typing import Any
 import torch
 from torch._C._dynamo import guards
 
+from ._boundary import Boundary, constant_sizes
+from ._frame import Entry
 from ._library import Argument, DLTensor, Error
 from ._program import Program
+from ._unaligned import Word
+
+Launcher = Callable[..., tuple[torch.Tensor, ...]]
+Layouts = Sequence[tuple[Sequence[str], Sequence[str]]]
 
 _TENSOR_WORDS = ctypes.sizeof(DLTensor) // 8
 
@@ -24,57 +30,99 @@ def _allocator(device: torch.device) -> Callable[..., torch.Tensor]:
     return lambda sizes, strides, dtype: torch.empty_strided(sizes, strides, dtype=dtype, device=device)
 
 
-def launcher(
-    program: Program,
-    names: Sequence[str],
-    layouts: Sequence[tuple[Sequence[str], Sequence[str]]],
-    constants: Mapping[str, int],
-) -> Callable[..., tuple[torch.Tensor, ...]]:
+def launcher(program: Program, names: Sequence[str], layouts: Layouts, constants: Mapping[str, int]) -> Launcher:
     """A function of the parameters and dims in `names`. `layouts` has formulas for each output's sizes and strides.
 
-    The graph's guards vouch for each input's type and device; Norn checks the sizes.
+    A trace can be wrong about any tensor that PyTorch computes, so every call checks its inputs.
     """
     for entry in (*program.parameters, *program.outputs):
         if entry.kind == "tensor" and entry.device != program.device:
             raise Error(f"'{entry.name}' was planned on {entry.device}, not on {program.device}:\n{program.text}")
+    inputs = [entry for entry in program.parameters if entry.kind == "tensor"]
+    addresses = [f"{entry.name}_address" for entry in inputs]
+
+    @functools.cache
+    def unaligned(*offsets: int) -> Launcher:
+        variant, words = program._variant(offsets)
+        return _define([*names, *addresses], _call(variant, words, layouts, constants), _scope(variant))
+
+    checks = []
+    if inputs:
+        tensors = ", ".join(entry.name for entry in inputs)
+        offsets = [f"{entry.name}_address % {entry.dtype.itemsize}" for entry in inputs]
+        nested = [f"getattr({entry.name}, 'is_nested', True)" for entry in inputs]
+        checks += [f"if {' or '.join(nested)} or not boundary.fits({tensors}):"]
+        checks += [f"    [{tensors}] = boundary.admit({tensors})"]
+        checks += [f"{entry.name}_address = {entry.name}.data_ptr()" for entry in inputs]
+        checks += [f"if {' or '.join(offsets)}:"]
+        checks += [f"    return unaligned({', '.join(offsets)})({', '.join([*names, *addresses])})"]
+    scope = _scope(program) | {"boundary": Boundary(inputs, traced=True), "unaligned": unaligned}
+    return _define(names, checks + _call(program, {}, layouts, constants), scope)
+
+
+def _call(program: Program, words: Mapping[str, Word], layouts: Layouts, constants: Mapping[str, int]) -> list[str]:
+    """The lines that run a program on inputs that have been checked, and whose addresses have been taken."""
     lines = [f"{name} = {value}" for name, value in constants.items()]
-    tensors, extents, numbers = [], [], []
+    addresses: list[str] = []
+    extents: list[str] = []
+    numbers: list[str] = []
     for index, entry in enumerate(program.parameters):
         if entry.kind == "tensor":
-            tensors.append(entry.name)
-            extents += [f"*{entry.name}.shape", f"*{entry.name}.stride()"] if entry.shape else []
+            read = words.get(entry.name, Word(entry.name, 0))
+            addresses.append(f"{read.source}_address" + (f" + {read.distance}" if read.distance else ""))
+            # The boundary has checked constant sizes, and asking a tensor for them costs more than that check.
+            extents += [f"*{read.source}.shape"] if None in constant_sizes(entry) else entry.shape
+            extents += [f"*{read.source}.stride()"] if entry.shape else []
         else:
-            pack, kind = ("pack_float", "float") if entry.dtype.is_floating_point else ("pack_int", "int")
             offset = index * ctypes.sizeof(Argument) + Argument.value.offset
-            numbers.append(f"{pack}(frame.arguments, {offset}, {kind}({entry.name}))")
+            numbers.append(_pack_number(entry, offset))
     outputs = [f"out{index}" for index in range(len(layouts))]
     for index, (sizes, strides) in enumerate(layouts):
         lines.append(f"out{index} = empty({_tuple(sizes)}, {_tuple(strides)}, dtypes[{index}])")
+        addresses.append(f"out{index}.data_ptr()")
         extents += [*sizes, *strides]
 
     lines += ["try:", "    frame = frames.pop()", "except IndexError:", "    frame = program._new_frame()"]
     lines += ["words = frame.tensor_words", *numbers, f"pack_extents(frame.extents, 0, {', '.join(extents)})"]
-    lines += [f"words[{index * _TENSOR_WORDS}] = {name}.data_ptr()" for index, name in enumerate(tensors + outputs)]
-    on_cpu = program.device.type == "cpu"
-    lines.append("frame.options.threads = threads()" if on_cpu else "frame.options.stream = stream()")
+    lines += [f"words[{index * _TENSOR_WORDS}] = {address}" for index, address in enumerate(addresses)]
+    lines.append("frame.options.threads = threads()" if _on_cpu(program) else "frame.options.stream = stream()")
     lines += ["status = frame.run()", "if status or frame.temporaries:", "    frame.finish(status)"]
-    lines += ["frames.append(frame)", f"return {_tuple(outputs)}"]
+    return [*lines, "frames.append(frame)", f"return {_tuple(outputs)}"]
 
+
+def _pack_number(entry: Entry, offset: int) -> str:
+    if entry.dtype.is_floating_point:
+        return f"pack_float(frame.arguments, {offset}, float({entry.name}))"
+    pack = "pack_unsigned" if entry.dtype == torch.uint64 else "pack_int"
+    return f"{pack}(frame.arguments, {offset}, int({entry.name}))"
+
+
+def _scope(program: Program) -> dict[str, Any]:
+    """The names that the lines of `_call` use."""
     extent_count = sum(2 * len(entry.shape) for entry in (*program.parameters, *program.outputs))
-    scope: dict[str, Any] = {
+    device = program.device
+    return {
         "__name__": __name__,
         "program": program,
         "frames": [],
         "dtypes": [entry.dtype for entry in program.outputs],
-        "empty": _allocator(program.device),
+        "empty": _allocator(device),
         "pack_extents": struct.Struct(f"{extent_count}q").pack_into,
         "pack_float": struct.Struct("d").pack_into,
         "pack_int": struct.Struct("q").pack_into,
+        "pack_unsigned": struct.Struct("Q").pack_into,
         "threads": torch.get_num_threads,
-        "stream": None if on_cpu else functools.partial(torch._C._cuda_getCurrentRawStream, program.device.index),
+        "stream": None if _on_cpu(program) else functools.partial(torch._C._cuda_getCurrentRawStream, device.index),
     }
-    exec(compile("\n    ".join([f"def fusion({', '.join(names)}):", *lines]), "<norn fusion>", "exec"), scope)
-    function: Callable[..., tuple[torch.Tensor, ...]] = scope["fusion"]
+
+
+def _on_cpu(program: Program) -> bool:
+    return bool(program.device.type == "cpu")
+
+
+def _define(parameters: Sequence[str], lines: Sequence[str], scope: dict[str, Any]) -> Launcher:
+    exec(compile("\n    ".join([f"def fusion({', '.join(parameters)}):", *lines]), "<norn fusion>", "exec"), scope)
+    function: Launcher = scope["fusion"]
     return function
 
 

@@ -1,6 +1,7 @@
 """Fusions as text, run on PyTorch's tensors."""
 
 import ctypes
+import operator
 import struct
 import weakref
 from collections.abc import Callable, Sequence
@@ -10,7 +11,9 @@ from typing import Any
 import torch
 
 from . import _library as c
+from ._boundary import Boundary
 from ._frame import TYPE_CODES, Entry, Frame
+from ._unaligned import Word, aligned_copies, offset_of, read_as_words, with_given_names
 
 _TYPES = {code: dtype for dtype, code in TYPE_CODES.items()}
 _FORMATS = ("text", "json", "dot")
@@ -85,6 +88,11 @@ class Program:
         self.parameters = tuple(_entry(entry.contents) for entry in signature.parameters[: signature.parameter_count])
         self.outputs = tuple(_entry(entry.contents) for entry in signature.outputs[: signature.output_count])
         self._frames: list[Frame] = []
+        self._boundary = Boundary(self.parameters, traced=False)
+        self._inputs = {index: entry for index, entry in enumerate(self.parameters) if entry.kind == "tensor"}
+        self._element_sizes = [entry.dtype.itemsize for entry in self._inputs.values()]
+        self._variants: dict[tuple[int, ...], tuple[Program, dict[str, Word]]] = {}
+        self._placement, self._log = name, log
 
     def __reduce__(self) -> Any:
         raise TypeError("a Program cannot be copied or pickled; make another from its text")
@@ -101,7 +109,9 @@ class Program:
         """Kernel variants compiled and found in a cache, launches, and copies between devices."""
         totals = c.Statistics(size=sizeof(c.Statistics))
         c.check(c.library().norn_get_statistics(self._handle, byref(totals)))
-        return {name: getattr(totals, name) for name in ("compiled", "cache_hits", "launches", "copies")}
+        others = [variant.statistics() for variant, _ in tuple(self._variants.values())]
+        names = ("compiled", "cache_hits", "launches", "copies")
+        return {name: getattr(totals, name) + sum(other[name] for other in others) for name in names}
 
     def __call__(
         self, *arguments: torch.Tensor | float, generator: Generator | None = None
@@ -110,14 +120,30 @@ class Program:
         if len(arguments) != len(self.parameters):
             names = ", ".join(entry.name for entry in self.parameters)
             raise c.Error(f"expected {len(self.parameters)} arguments ({names}), but got {len(arguments)}", "argument")
+        tensors = self._boundary.admit(*[arguments[index] for index in self._inputs])
+        addresses = [tensor.data_ptr() for tensor in tensors]
+        if any(map(operator.mod, addresses, self._element_sizes)):
+            outputs = self._run_unaligned(arguments, tensors, generator)
+        else:
+            outputs = self._run(arguments, tensors, addresses, generator)
+        for entry, tensor in zip(self._inputs.values(), tensors, strict=True):
+            if entry.updated:
+                torch.autograd.graph.increment_version(tensor)
+        return outputs
+
+    def _run(
+        self,
+        arguments: Sequence[object],
+        tensors: Sequence[torch.Tensor],
+        addresses: Sequence[int],
+        generator: Generator | None,
+    ) -> tuple[torch.Tensor, ...]:
+        """Takes the numbers from `arguments`, and for each input the sizes and strides of a tensor and an address."""
         frame = self._take_frame()
-        inputs: list[torch.Tensor] = []
         for slot, entry, argument in zip(frame.arguments, self.parameters, arguments, strict=True):
-            if entry.kind == "tensor":
-                inputs.append(_checked_tensor(entry, argument))
-            else:
+            if entry.kind != "tensor":
                 slot.kind, slot.value = _number(entry, argument)
-        _describe(frame, inputs)
+        _describe(frame, tensors, addresses)
 
         sizes = (ctypes.c_int64 * sum(len(entry.shape) for entry in self.outputs))()
         c.check(c.library().norn_output_shapes(*frame.inputs, sizes, c_size_t(len(sizes))))
@@ -126,7 +152,7 @@ class Program:
             torch.empty([next(remaining) for _ in entry.shape], dtype=entry.dtype, device=entry.device)
             for entry in self.outputs
         )
-        _describe(frame, [*inputs, *outputs])
+        _describe(frame, [*tensors, *outputs], [*addresses, *(output.data_ptr() for output in outputs)])
 
         options = frame.options
         options.generator = generator._handle if generator else None
@@ -138,10 +164,39 @@ class Program:
             options.stream = torch.cuda.current_stream(self.device).cuda_stream if self.device.type == "cuda" else None
         frame.finish(frame.run())
         self._frames.append(frame)
-        for entry, argument in zip(self.parameters, arguments, strict=True):
-            if entry.updated and isinstance(argument, torch.Tensor):
-                torch.autograd.graph.increment_version(argument)
         return outputs
+
+    def _run_unaligned(
+        self, arguments: Sequence[object], tensors: Sequence[torch.Tensor], generator: Generator | None
+    ) -> tuple[torch.Tensor, ...]:
+        """An input that is only read stays where it is. One that is updated goes through an aligned copy."""
+        given = {entry.name: tensor for entry, tensor in zip(self._inputs.values(), tensors, strict=True)}
+        copies = aligned_copies({entry.name: given[entry.name] for entry in self._inputs.values() if entry.updated})
+        inputs = given | copies
+        variant, words = self._variant(tuple(map(offset_of, inputs.values())))
+
+        reads = [words.get(entry.name, Word(entry.name, 0)) for entry in variant._inputs.values()]
+        addresses = [inputs[read.source].data_ptr() + read.distance for read in reads]
+        by_name = {entry.name: argument for entry, argument in zip(self.parameters, arguments, strict=True)}
+        numbers = [by_name.get(entry.name) for entry in variant.parameters]
+        try:
+            outputs = variant._run(numbers, [inputs[read.source] for read in reads], addresses, generator)
+        except c.Error as error:
+            raise c.Error(with_given_names(str(error), words), error.kind) from None
+        with torch.inference_mode():
+            for name, copy in copies.items():
+                given[name].data.copy_(copy)
+        return outputs
+
+    def _variant(self, offsets: tuple[int, ...]) -> tuple["Program", dict[str, Word]]:
+        """The program for inputs that lie so many bytes past an aligned address, and what its new inputs stand for."""
+        if not any(offsets):
+            return self, {}
+        if offsets not in self._variants:
+            inputs = zip(self._inputs.values(), offsets, strict=True)
+            text, words = read_as_words(self.text, {entry: offset for entry, offset in inputs if offset})
+            self._variants[offsets] = Program(text, self._placement, log=self._log), words
+        return self._variants[offsets]
 
     def _new_frame(self) -> Frame:
         return Frame(self._handle, self.parameters, self.outputs)
@@ -153,21 +208,6 @@ class Program:
             return self._new_frame()
 
 
-def _checked_tensor(entry: Entry, tensor: object) -> torch.Tensor:
-    if not isinstance(tensor, torch.Tensor):
-        raise c.Error(f"input '{entry.name}' takes a tensor, but got {type(tensor).__name__}", "argument")
-    for what, expected, given in (
-        ("dtype", entry.dtype, tensor.dtype),
-        ("rank", len(entry.shape), tensor.dim()),
-        ("device", entry.device, tensor.device),
-        ("layout", torch.strided, tensor.layout),
-        ("is_neg()", False, tensor.is_neg()),
-    ):
-        if expected != given:
-            raise c.Error(f"input '{entry.name}' must have {what} {expected}, but has {given}", "argument")
-    return tensor
-
-
 def _number(entry: Entry, number: object) -> tuple[int, int]:
     if isinstance(number, float):
         return c.FLOAT, struct.unpack("Q", struct.pack("d", number))[0]
@@ -177,8 +217,8 @@ def _number(entry: Entry, number: object) -> tuple[int, int]:
     raise c.Error(f"{entry.kind} '{entry.name}' takes a number of at most 64 bits, but got {given}", "argument")
 
 
-def _describe(frame: Frame, tensors: Sequence[torch.Tensor]) -> None:
+def _describe(frame: Frame, tensors: Sequence[torch.Tensor], addresses: Sequence[int]) -> None:
     extents = [extent for tensor in tensors for extent in (*tensor.shape, *tensor.stride())]
     frame.extents[: len(extents)] = extents
-    for slot, tensor in zip(frame.tensors, tensors, strict=False):
-        slot.data = tensor.data_ptr()
+    for slot, address in zip(frame.tensors, addresses, strict=False):
+        slot.data = address
