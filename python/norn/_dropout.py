@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import fx
+from torch._prims_common import compute_elementwise_output_logical_to_physical_perm
 from torch.utils.checkpoint import CheckpointPolicy
 
 from ._program import Program
@@ -21,23 +22,41 @@ def _mask_program(rank: int, device: torch.device) -> Program:
 
 
 @torch.library.custom_op("norn::keep_mask", mutates_args=())
-def keep_mask(seed: torch.Tensor, position: int, shape: Sequence[int], p: float) -> torch.Tensor:
-    """The elements that dropout keeps: the draw at `position` of the Philox stream of `seed`."""
-    return _mask_program(len(shape), seed.device)(seed, position, 1 - p, *shape)[0]
+def keep_mask(
+    seed: torch.Tensor, position: int, shape: Sequence[int], p: float, layout: Sequence[int] | None = None
+) -> torch.Tensor:
+    """The elements that dropout keeps: the draw at `position` of the Philox stream of `seed`.
+
+    `layout` lists the axes from the outermost in memory to the innermost. It changes no value.
+    """
+    (mask,) = _mask_program(len(shape), seed.device)(seed, position, 1 - p, *shape)
+    empty = _empty_mask(seed, position, shape, p, layout)
+    return mask if empty.stride() == mask.stride() else empty.copy_(mask)
 
 
-@keep_mask.register_fake
-def _(seed: torch.Tensor, position: int, shape: Sequence[int], p: float) -> torch.Tensor:
-    return seed.new_empty(shape, dtype=torch.bool)
+def _empty_mask(
+    seed: torch.Tensor, position: int, shape: Sequence[int], p: float, layout: Sequence[int] | None = None
+) -> torch.Tensor:
+    return torch.empty_permuted(shape, layout or [*range(len(shape))], dtype=torch.bool, device=seed.device)
+
+
+keep_mask.register_fake(_empty_mask)
 
 
 def decompose(x: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tensor, torch.Tensor]:
-    """Stands for aten.native_dropout."""
+    """Stands for aten.native_dropout. Both results are laid out as `x` is."""
     if train is False or p == 0 or x.device.type not in ("cpu", "cuda"):
         return NotImplemented  # type: ignore[no-any-return]
     seed = aten.randint.low(0, 2**63 - 1, [], dtype=torch.int64, device=x.device)
-    mask = torch.ops.norn.keep_mask(seed, 0, x.shape, p)
+    layout, _ = compute_elementwise_output_logical_to_physical_perm(x)
+    mask = torch.ops.norn.keep_mask(seed, 0, x.shape, p, layout)
     return aten.native_dropout_backward(x, mask, 0.0 if p == 1 else 1 / (1 - p)), mask
+
+
+def decompose_backward(x: torch.Tensor, mask: torch.Tensor, scale: float) -> torch.Tensor:
+    """Stands for aten.native_dropout_backward where its trace is wrong: that is row-major whatever the operands are."""
+    layout, _ = compute_elementwise_output_logical_to_physical_perm(*torch.broadcast_tensors(x, mask))
+    return NotImplemented if layout == sorted(layout) else x * mask * scale  # type: ignore[no-any-return]
 
 
 def share_seeds(module: fx.GraphModule) -> None:

@@ -1,6 +1,7 @@
 """Rewrites a forward or backward graph so that it calls Norn for each region."""
 
 import operator
+from collections import deque
 from typing import Any
 
 import sympy
@@ -9,10 +10,10 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
 from ._launcher import launcher
-from ._regions import Regions, Step, program_for
+from ._regions import Regions, Step, is_barrier, program_for, refuse_other_streams
 from ._report import Fusion, Left, Report
 from ._rules import RULES, SOURCES, VIEWS, overloads
-from ._writer import Writer, is_item, results
+from ._writer import Origin, Writer, is_item, results
 
 # A tensor's method costs less than half of a call through torch.ops.
 _METHODS = {
@@ -23,15 +24,14 @@ _RESHAPES = overloads("view _unsafe_view")
 _MAY_CHANGE_NOTHING = _RESHAPES + overloads("detach alias expand slice.Tensor")
 
 
-def _find_symbols(graph: fx.Graph) -> dict[sympy.Symbol, tuple[fx.Node, int | None]]:
-    """For each symbol, the input that is it, or the input and the axis that have it as their size."""
-    found: dict[sympy.Symbol, tuple[fx.Node, int | None]] = {}
+def _find_symbols(graph: fx.Graph) -> dict[sympy.Symbol, Origin]:
+    found: dict[sympy.Symbol, Origin] = {}
     for node in graph.find_nodes(op="placeholder"):
         value = node.meta.get("val")
         sizes: Any = enumerate(value.shape) if isinstance(value, torch.Tensor) else [(None, value)]
         for axis, size in sizes:
             if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
-                found.setdefault(size.node.expr, (node, axis))
+                found.setdefault(size.node.expr, Origin(size, node, axis))
     return found
 
 
@@ -43,12 +43,13 @@ class Lowering:
     """`graph` computes what the given one does. Views of a region's results stay views, so nothing is copied."""
 
     def __init__(self, source: fx.Graph) -> None:
+        refuse_other_streams(source)
         self.graph = fx.Graph()
         self._symbols = _find_symbols(source)
         self._regions = Regions(source, self._symbols)
         self._order = {node: position for position, node in enumerate(source.nodes)}
         self._copies: dict[fx.Node, fx.Node] = {}
-        self._dims: dict[sympy.Symbol, fx.Node] = {}
+        self._dims: dict[sympy.Expr, fx.Node] = {}
         self._fusions: list[Fusion] = []
         self._left: list[Left] = []
 
@@ -62,7 +63,11 @@ class Lowering:
 
         for node in source.find_nodes(op="placeholder"):
             self._copy(node)
+        sources = deque(node for node in source.nodes if node.target in SOURCES and self._pytorch_reads(node))
         for step in self._regions.steps:
+            # A source is made on its own side of a barrier, which may change where memory comes from.
+            while sources and is_barrier(step.nodes[0]) and self._order[sources[0]] < step.position:
+                self._copy(sources.popleft())
             if step.device:
                 self._call_region(step, step.device)
             elif step.nodes[0] is not output:
@@ -108,12 +113,23 @@ class Lowering:
         self.graph.erase_node(call)
         return method
 
-    def _dim(self, symbol: sympy.Symbol) -> fx.Node:
-        if symbol not in self._dims:
-            node, axis = self._symbols[symbol]
-            value = self._copy(node)
-            self._dims[symbol] = value if axis is None else self.graph.call_method("size", (value, axis))
-        return self._dims[symbol]
+    def _dim(self, dim: sympy.Expr) -> fx.Node:
+        """The value of a symbol, or of the negation of one."""
+        if dim in self._dims:
+            return self._dims[dim]
+        if dim.is_Symbol:
+            origin = self._symbols[dim]
+            value = self._copy(origin.node)
+            if origin.axis is not None:
+                value = self.graph.call_method("size", (value, origin.axis))
+        else:
+            value = self.graph.call_function(operator.neg, (self._dim(-dim),))
+        return self._dims.setdefault(dim, value)
+
+    def _pytorch_reads(self, node: fx.Node) -> bool:
+        """Whether anything but a region needs the node, or a view of it."""
+        steps = self._regions.step_of
+        return any(not steps[user].device if user in steps else self._pytorch_reads(user) for user in node.users)
 
     def _escapes(self, node: fx.Node, step: Step) -> bool:
         """Whether anything outside the region needs the node, or a view of it."""

@@ -2,18 +2,19 @@
 
 import functools
 import heapq
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import sympy
 import torch
 from torch import fx
+from torch._dynamo.graph_bytecode_inputs import CURRENT_STREAM_INDEX
 
 from ._library import Error
 from ._program import Program
 from ._rules import RULES, SOURCES, VIEWS, reason_to_leave
-from ._writer import Unsupported, Writer, is_item, results
+from ._writer import Origin, Unsupported, Writer, is_item, results
 
 # Bounds the compile time of one fusion, and the memory that its results hold at once.
 MAX_REGION_NODES = 512
@@ -44,17 +45,39 @@ def _keeps_its_order(node: fx.Node) -> bool:
     return drawn or node.is_impure() or getattr(target, "namespace", "aten") not in ("aten", "prims")
 
 
+def is_barrier(node: fx.Node) -> bool:
+    """Whether nothing may move past the node: it writes to a tensor, waits for a stream, enters a memory pool..."""
+    target: Any = node.target
+    if node.op != "call_function":
+        return False
+    if getattr(target, "namespace", None) in ("aten", "prims"):
+        # Their other effects are draws and assertions, which no computation depends on.
+        return bool(target._schema.is_mutable)
+    # PyTorch wraps the synchronisation of streams in control_deps.
+    return node.is_impure() or getattr(target, "__name__", None) == "control_deps"
+
+
+def refuse_other_streams(graph: fx.Graph) -> None:
+    """`with torch.cuda.stream(s)` leaves only a note on its nodes, and every region runs on the caller's stream."""
+    for node in graph.nodes:
+        stream = node.meta.get("custom", {}).get("stream")
+        if node.op != "placeholder" and stream not in (None, CURRENT_STREAM_INDEX):
+            advice = "enter the stream around the compiled function, not inside it"
+            raise Error(f"Norn refuses a graph that runs '{node.name}' on another stream: {advice}", "fusion")
+
+
 class Regions:
     """`steps` is the graph in an order that can run. Views and sources are in no step: they go where they are read."""
 
-    def __init__(self, graph: fx.Graph, symbols: Collection[sympy.Symbol]) -> None:
+    def __init__(self, graph: fx.Graph, symbols: Mapping[sympy.Symbol, Origin]) -> None:
         self.reasons: dict[fx.Node, str] = {}
         self.step_of: dict[fx.Node, Step] = {}
         self._symbols = symbols
         # For each node, the nodes in steps that it stands for.
         self._roots: dict[fx.Node, list[fx.Node]] = {}
         self._last_effect: Step | None = None
-        self._last_write: Step | None = None
+        self._last_barrier: Step | None = None
+        self._since_barrier: list[fx.Node] = []
         for position, node in enumerate(graph.nodes):
             self._add(node, position)
         self._merge_neighbours()
@@ -116,11 +139,12 @@ class Regions:
         if not device and _keeps_its_order(node):
             step.before |= {self._last_effect} if self._last_effect else set()
             self._last_effect = step
-        # A write into an input stays between all that comes before it and all that comes after.
-        step.before |= {self._last_write} if self._last_write else set()
-        if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
-            step.before |= set(self.step_of.values()) - {step}
-            self._last_write = step
+        step.before |= {self._last_barrier} if self._last_barrier else set()
+        if is_barrier(node):
+            step.before |= {self.step_of[earlier] for earlier in self._since_barrier}
+            self._last_barrier, self._since_barrier = step, []
+        else:
+            self._since_barrier.append(node)
         for earlier in step.before:
             earlier.after.add(step)
         for root in sorted(roots, key=lambda root: -self.step_of[root].position):

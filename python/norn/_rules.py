@@ -1,4 +1,7 @@
-"""How each ATen operation is written in Norn. The writer casts what a rule gives to PyTorch's result type."""
+"""How each ATen operation is written in Norn.
+
+A rule reads its operands through a promotion, and the writer casts what it gives to PyTorch's result type.
+"""
 
 import string
 from collections.abc import Callable
@@ -8,7 +11,8 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from . import _dropout  # noqa: F401  (defines norn::keep_mask)
-from ._writer import Operation, Rule, Text, Unsupported, type_name
+from ._promotion import Promotion, bounded, common_type, compared, computed, stored, widened
+from ._writer import Operation, Rule, Text, Unsupported, converted
 
 aten = torch.ops.aten
 
@@ -36,10 +40,16 @@ def rule(names: str, group: set[Any] | None = None) -> Callable[[Rule], Rule]:
     return register
 
 
-def template(names: str, text: str, group: set[Any] | None = None) -> None:
+def template(names: str, text: str, promotion: Promotion = computed, group: set[Any] | None = None) -> None:
+    """A rule whose fields, such as "{self}", are the operation's arguments. An axis stays as it is."""
     fields = list(dict.fromkeys(field for _, field, _, _ in string.Formatter().parse(text) if field))
-    operand = Operation.__getitem__ if group is VIEWS else Operation.wide
-    rule(names, group)(lambda op: text.format(**{field: operand(op, field) for field in fields}))
+
+    def write(op: Operation) -> Text:
+        return text.format(
+            **{field: op[field] if field.startswith("dim") else promotion(op, field) for field in fields}
+        )
+
+    rule(names, group)(write)
 
 
 def reason_to_leave(target: Any) -> str:
@@ -59,21 +69,24 @@ def reason_to_leave(target: Any) -> str:
 
 for _name in (
     "neg abs floor ceil round trunc reciprocal sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh sigmoid erf erfc "
-    "erfinv isnan isinf logical_not bitwise_not relu silu"
+    "erfinv bitwise_not relu silu"
 ).split():
     template(_name, _name + "({self})")
-for _name in "maximum minimum atan2 logical_and logical_or".split():
+for _name in "maximum minimum atan2".split():
     template(_name, _name + "({self}, {other})")
 for _name in "mul div bitwise_and bitwise_or bitwise_xor".split():
     template(f"{_name}.Tensor {_name}.Scalar", _name + "({self}, {other})")
-template("true_divide.Tensor true_divide.Scalar", "{self} / {other}")
+for _name in "isnan isinf logical_not".split():
+    template(_name, _name + "({self})", compared)
+for _name in "logical_and logical_or".split():
+    template(_name, _name + "({self}, {other})", compared)
+for _name in "eq ne lt le gt ge".split():
+    template(f"{_name}.Tensor {_name}.Scalar", _name + "({self}, {other})", compared)
 template("pow.Tensor_Tensor pow.Scalar", "pow({self}, {exponent})")
 template("sign sgn", "cast({self} > 0, i8) - cast({self} < 0, i8)")
-template("where.self", "where({condition}, {self}, {other})")
-template("masked_fill.Scalar masked_fill.Tensor", "where({mask}, {value}, {self})")
-template("clamp_min clamp_min.Tensor", "maximum({self}, {min})")
-template("clamp_max clamp_max.Tensor", "minimum({self}, {max})")
-template("hardtanh", "clamp({self}, {min_val}, {max_val})")
+template("clamp_min clamp_min.Tensor", "maximum({self}, {min})", bounded)
+template("clamp_max clamp_max.Tensor", "minimum({self}, {max})", bounded)
+template("hardtanh", "clamp({self}, {min_val}, {max_val})", bounded)
 template("addcmul", "{self} + {value} * {tensor1} * {tensor2}")
 template("addcdiv", "{self} + {value} * {tensor1} / {tensor2}")
 template(
@@ -82,87 +95,76 @@ template(
 )
 template("leaky_relu", "where({self} > 0, {self}, {self} * {negative_slope})")
 template("leaky_relu_backward", "where({self} > 0, {grad_output}, {grad_output} * {negative_slope})")
-template("threshold_backward", "where({self} <= {threshold}, 0, {grad_output})")
 template("tanh_backward", "{grad_output} * (1 - {output} * {output})")
 template("sigmoid_backward", "{grad_output} * (1 - {output}) * {output}")
 template("silu_backward", "{grad_output} * sigmoid({self}) * (1 + {self} * (1 - sigmoid({self})))")
 template("native_dropout_backward", "{grad_output} * {mask} * {scale}")
-rule("clone")(lambda op: op["self"])
-RULES[torch.ops.prims.convert_element_type.default] = lambda op: op["a"]
+rule("where.self")(lambda op: f"where({op['condition']}, {stored(op, 'self')}, {stored(op, 'other')})")
+rule("masked_fill.Scalar masked_fill.Tensor")(lambda op: f"where({op['mask']}, {stored(op, 'value')}, {op['self']})")
+template("clone", "{self}", stored)
+RULES[torch.ops.prims.convert_element_type.default] = lambda op: stored(op, "a")
 
 
 @rule("_to_copy")
 def _to_copy(op: Operation) -> Text:
     if op.fake("self").device != op.result.device or op.arguments["pin_memory"]:
         raise Unsupported("it moves memory between devices")
-    return op["self"]
+    return stored(op, "self")
+
+
+@rule("threshold_backward")
+def _threshold_backward(op: Operation) -> Text:
+    if common_type(op, ["grad_output", "self"]) != op.result.dtype:
+        raise Unsupported("its traced type is not eager's")
+    return f"where({computed(op, 'self')} <= {computed(op, 'threshold')}, 0, {computed(op, 'grad_output')})"
 
 
 def _scaled(op: Operation, name: str) -> str:
-    return op.wide(name) if op.arguments["alpha"] == 1 else f"{op['alpha']} * {op.wide(name)}"
+    return computed(op, name) if op.arguments["alpha"] == 1 else f"{computed(op, 'alpha')} * {computed(op, name)}"
 
 
-rule("add.Tensor add.Scalar")(lambda op: f"{op.wide('self')} + {_scaled(op, 'other')}")
-rule("sub.Tensor sub.Scalar")(lambda op: f"{op.wide('self')} - {_scaled(op, 'other')}")
-rule("rsub.Tensor rsub.Scalar")(lambda op: f"{op.wide('other')} - {_scaled(op, 'self')}")
-
-
-def _comparison(name: str) -> Rule:
-    def write(op: Operation) -> Text:
-        # PyTorch rounds a number to the tensor's type first.
-        other = op.fake("other")
-        if isinstance(other, torch.SymInt | torch.SymFloat | torch.SymBool):
-            other = 0.0 if isinstance(other, torch.SymFloat) else 0
-        common = torch.result_type(op.fake("self"), other)
-        if not common.is_floating_point:
-            return f"{name}({op['self']}, {op['other']})"
-        return f"{name}(cast({op['self']}, {type_name(common)}), cast({op['other']}, {type_name(common)}))"
-
-    return write
-
-
-for _name in "eq ne lt le gt ge".split():
-    rule(f"{_name}.Tensor {_name}.Scalar")(_comparison(_name))
+rule("add.Tensor add.Scalar")(lambda op: f"{computed(op, 'self')} + {_scaled(op, 'other')}")
+rule("sub.Tensor sub.Scalar")(lambda op: f"{computed(op, 'self')} - {_scaled(op, 'other')}")
+rule("rsub.Tensor rsub.Scalar")(lambda op: f"{computed(op, 'other')} - {_scaled(op, 'self')}")
 
 
 @rule("pow.Tensor_Scalar")
 def _power(op: Operation) -> Text:
-    if not op.result.is_floating_point():
-        return f"pow({op['self']}, {op['exponent']})"
-    x = op.wide("self") if op.fake("self").is_floating_point() else f"cast({op['self']}, {op.dtype})"
     forms = {1: "{}", 2: "{} ** 2", 3: "{} ** 3", 0.5: "sqrt({})", -0.5: "rsqrt({})", -1: "1 / {}", -2: "1 / {} ** 2"}
-    return forms.get(op.arguments["exponent"], "pow({}, {})").format(x, op["exponent"])
+    form = forms.get(op.arguments["exponent"]) if op.result.is_floating_point() else None
+    return (form or "pow({}, {})").format(computed(op, "self"), computed(op, "exponent"))
 
 
 @rule("clamp clamp.Tensor")
 def _clamp(op: Operation) -> Text:
-    bounds = [
-        f"{key}={op.wide(name)}" for key, name in (("low", "min"), ("high", "max")) if op.arguments[name] is not None
-    ]
-    return f"clamp({op.wide('self')}, {', '.join(bounds)})"
+    given = [(key, name) for key, name in (("low", "min"), ("high", "max")) if op.arguments[name] is not None]
+    bounds = [f"{key}={bounded(op, name)}" for key, name in given]
+    return f"clamp({computed(op, 'self')}, {', '.join(bounds)})"
 
 
 def _approximate(op: Operation) -> str:
     return f"approximate={op.text(op.arguments['approximate'] == 'tanh')}"
 
 
-rule("gelu")(lambda op: f"gelu({op['self']}, {_approximate(op)})")
-rule("gelu_backward")(lambda op: f"gelu_backward({op['grad_output']}, {op['self']}, {_approximate(op)})")
+rule("gelu")(lambda op: f"gelu({computed(op, 'self')}, {_approximate(op)})")
+rule("gelu_backward")(
+    lambda op: f"gelu_backward({computed(op, 'grad_output')}, {computed(op, 'self')}, {_approximate(op)})"
+)
 
 
 # Sources
 
 rule("zeros zeros_like new_zeros", SOURCES)(lambda op: f"full({op.shape}, 0, {op.dtype})")
 rule("ones ones_like new_ones", SOURCES)(lambda op: f"full({op.shape}, 1, {op.dtype})")
-rule("full full_like new_full", SOURCES)(lambda op: f"full({op.shape}, {op['fill_value']}, {op.dtype})")
-rule("scalar_tensor", SOURCES)(lambda op: f"full([], {op['s']}, {op.dtype})")
+rule("full full_like new_full", SOURCES)(lambda op: f"broadcast_to({stored(op, 'fill_value')}, {op.shape})")
+template("scalar_tensor", "{s}", stored, SOURCES)
 
 
 @rule("arange arange.start arange.start_step", SOURCES)
 def _arange(op: Operation) -> Text:
     start, step = op.text(op.arguments.get("start", 0)), op.text(op.arguments.get("step", 1))
     kind = "f64" if op.result.is_floating_point() else "i64"
-    return f"{start} + {step} * iota({op.writer.size(op.result.shape[0])}, {kind})"
+    return f"cast({start}, {kind}) + cast({step}, {kind}) * iota({op.writer.size(op.result.shape[0])}, {kind})"
 
 
 def _keep_mask(op: Operation) -> Text:
@@ -175,9 +177,9 @@ RULES[torch.ops.norn.keep_mask.default] = _keep_mask
 
 # Views and copies
 
-template("detach alias", "{self}", VIEWS)
-template("permute", "permute({self}, {dims})", VIEWS)
-template("transpose.int", "transpose({self}, {dim0}, {dim1})", VIEWS)
+template("detach alias", "{self}", stored, VIEWS)
+template("permute", "permute({self}, {dims})", stored, VIEWS)
+template("transpose.int", "transpose({self}, {dim0}, {dim1})", stored, VIEWS)
 rule("t", VIEWS)(lambda op: f"transpose({op['self']}, 0, 1)" if op.result.dim() == 2 else op["self"])
 rule("expand", VIEWS)(lambda op: f"broadcast_to({op['self']}, {op.shape})")
 rule("view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims", VIEWS)(
@@ -245,7 +247,7 @@ def _pad(op: Operation) -> Text:
         raise Unsupported("it may crop")
     for index in range(len(amounts) // 2):
         before, after = map(op.writer.size, amounts[2 * index : 2 * index + 2])
-        text = f"pad({text}, {-1 - index}, {before}, {after}, cast({op['value']}, {op.dtype}))"
+        text = f"pad({text}, {-1 - index}, {before}, {after}, {stored(op, 'value')})"
     return text
 
 
@@ -253,7 +255,8 @@ def _pad(op: Operation) -> Text:
 def _concatenate(op: Operation) -> Text:
     # PyTorch skips empty vectors, whatever the others' rank.
     parts = [part for part in op.arguments["tensors"] if part.meta["val"].dim() == op.result.dim()]
-    return f"concat([{', '.join(f'cast({op.text(part)}, {op.dtype})' for part in parts)}], {op['dim']})"
+    texts = [converted(op.text(part), part.meta["val"].dtype, op.result.dtype) for part in parts]
+    return f"concat([{', '.join(texts)}], {op['dim']})"
 
 
 # Reductions and layers
@@ -261,7 +264,7 @@ def _concatenate(op: Operation) -> Text:
 
 def _reduction(name: str, extra: Callable[[Operation], str] = lambda op: "") -> Rule:
     def write(op: Operation) -> Text:
-        x = f"cast({op['self']}, {op.dtype})" if op.arguments.get("dtype") else op["self"]
+        x = op["self"] if name in ("any", "all") else computed(op, "self")
         axes = op.arguments.get("dim")
         if axes is None or axes == [] or op.fake("self").dim() == 0:
             axes = list(range(op.fake("self").dim()))
@@ -289,35 +292,37 @@ rule("var.correction")(_reduction("var", _correction))
 template("_softmax", "softmax({self}, {dim})")
 template("_log_softmax", "log_softmax({self}, {dim})")
 template("_safe_softmax", "where(max({self}, {dim}, keepdims=true) == -inf, 0, softmax({self}, {dim}))")
-template("_softmax_backward_data", "softmax_backward({grad_output}, {output}, {dim})")
-template("_log_softmax_backward_data", "log_softmax_backward({grad_output}, {output}, {dim})")
+template("_softmax_backward_data", "softmax_backward({grad_output}, {output}, {dim})", widened)
+template("_log_softmax_backward_data", "log_softmax_backward({grad_output}, {output}, {dim})", widened)
 
 
 def _normalised_axes(op: Operation) -> tuple[list[int], list[int]]:
     axes = list(range(op.fake("input").dim()))
     split = len(axes) - len(op.arguments["normalized_shape"])
+    if any(statically_known_true(size == 0) for size in op.fake("input").shape):
+        raise Unsupported("its input is empty")
     return axes[:split], axes[split:]
 
 
 @rule("native_layer_norm")
 def _layer_norm(op: Operation) -> Text:
     _, axes = _normalised_axes(op)
-    mean = op.let(f"mean({op.wide('input')}, {axes}, keepdims=true)")
-    centred = op.let(f"{op.wide('input')} - {mean}")
+    mean = op.let(f"mean({widened(op, 'input')}, {axes}, keepdims=true)")
+    centred = op.let(f"{widened(op, 'input')} - {mean}")
     scale = op.let(f"rsqrt(mean({centred} * {centred}, {axes}, keepdims=true) + {op['eps']})")
     text = f"{centred} * {scale}"
     for name, sign in (("weight", "*"), ("bias", "+")):
         if op.arguments[name] is not None:
-            text += f" {sign} {op.wide(name)}"
+            text += f" {sign} {widened(op, name)}"
     return text, mean, scale
 
 
 @rule("native_layer_norm_backward")
 def _layer_norm_backward(op: Operation) -> Text:
     rows, axes = _normalised_axes(op)
-    grad, scale = op.wide("grad_out"), op.wide("rstd")
-    normalised = op.let(f"({op.wide('input')} - {op.wide('mean')}) * {scale}")
-    g = op.let(grad if op.arguments["weight"] is None else f"{grad} * {op.wide('weight')}")
+    grad, scale = widened(op, "grad_out"), widened(op, "rstd")
+    normalised = op.let(f"({widened(op, 'input')} - {widened(op, 'mean')}) * {scale}")
+    g = op.let(grad if op.arguments["weight"] is None else f"{grad} * {widened(op, 'weight')}")
     level = f"{g} - mean({g}, {axes}, keepdims=true)"
     dx = f"fma({normalised}, -mean({g} * {normalised}, {axes}, keepdims=true), {level}) * {scale}"
     return dx, f"sum({grad} * {normalised}, {rows})", f"sum({grad}, {rows})"
@@ -326,19 +331,19 @@ def _layer_norm_backward(op: Operation) -> Text:
 @rule("_fused_rms_norm")
 def _rms_norm(op: Operation) -> Text:
     _, axes = _normalised_axes(op)
-    x = op.let(op.wide("input"))
+    x = op.let(widened(op, "input"))
     default = torch.finfo(torch.promote_types(op.result.dtype, torch.float32)).eps
     eps = default if op.arguments["eps"] is None else op["eps"]
     scale = op.let(f"rsqrt(mean({x} * {x}, {axes}, keepdims=true) + {eps})")
-    return f"{x} * {scale}" + ("" if op.arguments["weight"] is None else f" * {op.wide('weight')}"), scale
+    return f"{x} * {scale}" + ("" if op.arguments["weight"] is None else f" * {widened(op, 'weight')}"), scale
 
 
 @rule("_fused_rms_norm_backward")
 def _rms_norm_backward(op: Operation) -> Text:
     rows, axes = _normalised_axes(op)
-    grad, scale = op.wide("grad_out"), op.wide("rstd")
-    normalised = op.let(f"{op.wide('input')} * {scale}")
-    g = op.let(grad if op.arguments["weight"] is None else f"{grad} * {op.wide('weight')}")
+    grad, scale = widened(op, "grad_out"), widened(op, "rstd")
+    normalised = op.let(f"{widened(op, 'input')} * {scale}")
+    g = op.let(grad if op.arguments["weight"] is None else f"{grad} * {widened(op, 'weight')}")
     dx = f"fma({normalised}, -mean({g} * {normalised}, {axes}, keepdims=true), {g}) * {scale}"
     return dx, f"sum({grad} * {normalised}, {rows})"
 
@@ -347,9 +352,9 @@ def _rms_norm_backward(op: Operation) -> Text:
 def _nll_loss_backward(op: Operation) -> Text:
     if op.arguments["weight"] is not None or op.result.dim() != 2:
         raise Unsupported("it has class weights, or no batch")
-    grad = op.wide("grad_output")
+    grad = widened(op, "grad_output")
     unreduced, mean = (op.arguments["reduction"] == code for code in (0, 1))
-    grad = f"unsqueeze({grad}, 1)" if unreduced else f"({grad} / {op.wide('total_weight')})" if mean else grad
+    grad = f"unsqueeze({grad}, 1)" if unreduced else f"({grad} / {widened(op, 'total_weight')})" if mean else grad
     target = op.let(f"unsqueeze({op['target']}, 1)")
     classes = f"iota({op.writer.size(op.result.shape[1])})"
     return f"where(({classes} == {target}) & ({target} != {op['ignore_index']}), -{grad}, 0)"

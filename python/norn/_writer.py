@@ -1,12 +1,14 @@
 """Writes nodes of an FX graph as the text of one fusion."""
 
 import operator
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import sympy
 import torch
 from torch import fx
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ._frame import TYPE_NAMES
 
@@ -16,6 +18,15 @@ Rule = Callable[["Operation"], Text]
 
 class Unsupported(Exception):
     """Says why PyTorch keeps an operation."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a symbol's value comes from: the input that is it, or the input and the axis that have it as their size."""
+
+    value: torch.SymInt
+    node: fx.Node
+    axis: int | None
 
 
 def formula(size: Any, name: Callable[[sympy.Symbol], str]) -> str:
@@ -43,6 +54,15 @@ def type_name(dtype: torch.dtype) -> str:
     return TYPE_NAMES[dtype]
 
 
+def converted(text: str, source: torch.dtype | None, target: torch.dtype) -> str:
+    """`text`, of the type `source` if that is known, as PyTorch converts it: an integer reaches bf16 by way of f32."""
+    if source == target:
+        return text
+    if target == torch.bfloat16 and source is not None and not source.is_floating_point:
+        text = f"cast({text}, f32)"
+    return f"cast({text}, {type_name(target)})"
+
+
 def results(node: fx.Node) -> list[torch.Tensor]:
     """The fake tensors that a node gives."""
     value = node.meta.get("val")
@@ -63,11 +83,12 @@ class Writer:
         self,
         rules: Mapping[Any, Rule],
         device: torch.device,
-        symbols: Collection[sympy.Symbol],
+        symbols: Mapping[sympy.Symbol, Origin],
         inside: Callable[[fx.Node], bool],
     ) -> None:
         self.device = device
-        self.dims: dict[sympy.Symbol, str] = {}
+        # Each dim stands for a symbol, or for the negation of one.
+        self.dims: dict[sympy.Expr, str] = {}
         self.parameters: dict[str, fx.Node | int] = {}
         self.computed: list[fx.Node] = []
         self._rules, self._symbols, self._inside = rules, symbols, inside
@@ -106,7 +127,12 @@ class Writer:
     def _dim(self, symbol: sympy.Symbol) -> str:
         if symbol not in self._symbols:
             raise Unsupported("a size is not known when the graph starts")
-        return self.dims.setdefault(symbol, f"d{len(self.dims)}")
+        # A dim is never negative, but an integer that PyTorch traces as dynamic may be.
+        if statically_known_true(self._symbols[symbol].value >= 0):
+            return self.dims.setdefault(symbol, f"d{len(self.dims)}")
+        if statically_known_true(self._symbols[symbol].value <= 0):
+            return f"(-{self.dims.setdefault(-symbol, f'd{len(self.dims)}')})"
+        raise Unsupported("the sign of an integer is not known")
 
     def _declare(self, node: fx.Node) -> str:
         value = node.meta.get("val")
@@ -177,11 +203,6 @@ class Operation:
     def fake(self, name: str) -> Any:
         """A tensor's fake, a symbolic number, or a constant."""
         return fx.node.map_arg(self.arguments[name], lambda node: node.meta["val"])
-
-    def wide(self, name: str) -> str:
-        """An operand, in f32 if it is a half, so that a formula rounds once."""
-        is_half = getattr(self.fake(name), "dtype", None) in (torch.float16, torch.bfloat16)
-        return f"cast({self[name]}, f32)" if is_half else self[name]
 
     @property
     def shape(self) -> str:

@@ -1,39 +1,57 @@
 """The back end of `torch.compile(model, backend="norn")`."""
 
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._dynamo.exc import SkipFrame
 from torch.fx.graph import _BoxedCodeGen
 
 from . import _dropout
+from ._decompositions import DECOMPOSITIONS
+from ._library import Error
 from ._lower import Lowering
+from ._partition import partition
+from ._regions import refuse_other_streams
 from ._report import reports
 
 __all__ = ["compile_graph"]
 
 
-def compile_graph(module: fx.GraphModule, example_inputs: Sequence[Any], **options: Any) -> Callable[..., Any]:
-    """What the name "norn" stands for. `torch.compile` takes this function too."""
+def compile_graph(
+    module: fx.GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    name: str | None = None,
+    options: dict[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """What the name "norn" stands for. `torch.compile` takes this function too, and passes its keywords on.
+
+    `name` labels the graph in PyTorch's own logs, and means nothing to Norn.
+    """
     if options:
-        raise ValueError(f"the norn back end takes no mode or options, but got {options}")
+        raise ValueError(f"the norn back end takes no options, but got {options}")
+    if mode not in (None, "default"):
+        warnings.warn(f"the norn back end has no mode {mode!r}, and compiles as it does by default", stacklevel=2)
+    try:
+        for inner in module.modules():
+            if isinstance(inner, fx.GraphModule):
+                refuse_other_streams(inner.graph)
+    except Error as refusal:
+        warnings.warn(f"{refusal}. PyTorch runs this function without compiling it", stacklevel=2)
+        raise SkipFrame(str(refusal)) from None
     compiler = aot_autograd(
         fw_compiler=functools.partial(_compile, "forward"),
         bw_compiler=functools.partial(_compile, "backward"),
         inference_compiler=functools.partial(_compile, "inference"),
-        partition_fn=_partition,
-        decompositions={torch.ops.aten.native_dropout.default: _dropout.decompose},
+        partition_fn=partition,
+        decompositions=DECOMPOSITIONS,
     )
     return compiler(module, example_inputs)
-
-
-def _partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> tuple[fx.GraphModule, fx.GraphModule]:
-    _dropout.share_seeds(joint)
-    return min_cut_rematerialization_partition(joint, inputs, **options)
 
 
 def _compile(kind: str, module: fx.GraphModule, _example_inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:

@@ -42,6 +42,44 @@ def test_dropout_without_gradients_and_at_its_ends(device):
     assert not nothing.any() and not none_kept.any() and torch.equal(everything, x) and all_kept.all()
 
 
+def test_dropout_keeps_eagers_strides(device):
+    def function(x):
+        return F.dropout(x.t()).t().view(-1), *torch.native_dropout(x.t(), 0.5, True)
+
+    x = torch.ones(4, 6, device=device, requires_grad=True)
+    torch.manual_seed(3)
+    flat, y, mask = compiled(function)(x)
+    assert y.stride() == mask.stride() == (1, 6) and torch.equal(y, 2.0 * mask)
+    with masks_of(first_seed(3, device)):
+        assert torch.equal(flat, F.dropout(x.t()).t().flatten())
+    assert torch.equal(torch.autograd.grad(flat.sum(), x)[0].flatten(), flat)
+
+
+def test_a_seed_keeps_its_masks():
+    torch.manual_seed(7)
+    masks = compiled(lambda x: (F.dropout(x) != 0, F.dropout(x.view(4, 4).t(), 0.25) != 0))(torch.ones(16))
+    assert ["".join(map(str, mask.flatten().int().tolist())) for mask in masks] == [
+        "1101011001101111",
+        "1111111101101111",
+    ]
+
+
+@pytest.mark.parametrize("budget", [0.0, 0.01])
+@pytest.mark.parametrize("annotated", [False, True], ids=["configured", "annotated"])
+def test_nothing_is_drawn_again_to_save_memory(annotated, budget, device):
+    def draws(x):
+        return F.dropout(x, 0.5), x * torch.rand(1000, device=device), x * torch.randn_like(x)
+
+    def function(x):
+        with torch.autograd.graph.region_activation_memory_budget(budget):
+            return draws(x)
+
+    x = torch.ones(1000, device=device, requires_grad=True)
+    with torch._functorch.config.patch(activation_memory_budget=1.0 if annotated else budget, donated_buffer=False):
+        for y in compiled(function if annotated else draws)(x):
+            assert torch.equal(torch.autograd.grad(y.sum(), x, retain_graph=True)[0], y)
+
+
 @pytest.mark.parametrize("inside", [True, False], ids=["inside the graph", "around the graph"])
 def test_checkpoint_gives_the_gradient_of_the_masks_drawn(inside, device):
     def block(x):
@@ -113,8 +151,36 @@ def test_says_what_it_left_and_why():
         ("aten.mul", "Norn has no torch.complex64"),
         ("aten.mul", "a size is not known when the graph starts"),
     }
-    with pytest.raises(Exception, match="takes no mode or options"):
-        compiled(torch.sin, mode="max-autotune")(x)
+
+
+def test_takes_a_name_warns_of_a_mode_and_refuses_options():
+    x = torch.randn(4)
+    torch.testing.assert_close(compiled(lambda x: x.sin(), name="block")(x), x.sin())
+    with pytest.warns(UserWarning, match="no mode 'reduce-overhead'"):
+        torch.testing.assert_close(compiled(lambda x: x.cos(), mode="reduce-overhead")(x), x.cos())
+    assert taken() == ["aten.sin", "aten.cos"]
+    with pytest.raises(Exception, match="takes no options.*max_autotune"):
+        compiled(torch.sin, options={"max_autotune": True})(x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: x[k:] * 2,
+        lambda x, k: (x * 2)[k:] + k,
+        lambda x, k: (x * 2)[:k].exp(),
+        lambda x, k: (x * 2)[k] + 1,
+        lambda x, k: F.pad(x * 2, (k, 1)) + 1,
+    ],
+)
+def test_a_dynamic_integer_may_be_negative(function):
+    dynamic = compiled(function)
+    for k in (-2, -3, -4, 3, 4):
+        x = torch.arange(10.0, requires_grad=True)
+        got, expected = dynamic(x, k), function(x, k)
+        torch.testing.assert_close(got, expected)
+        torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (got, expected)))
+    assert "aten.mul" not in left()
 
 
 def test_sizes_and_numbers_stay_dynamic(device):

@@ -10,6 +10,7 @@ from norn._lower import Lowering
 from support import left
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 UNARY = "neg abs floor ceil round trunc exp exp2 expm1 sin cos tanh sigmoid erf erfc relu sign isnan isinf".split()
 POSITIVE = "reciprocal sqrt rsqrt log log2 log1p erfinv".split()
@@ -79,6 +80,66 @@ def test_matches_eager(function, dtype, device):
             )
 
 
+PROMOTIONS = {
+    "a float fills integers": (lambda x: x.masked_fill(x == 5, 0.0), torch.tensor([5, 1700000001])),
+    "alpha scales after promotion": (lambda x: torch.add(torch.ones(1), x, alpha=2), torch.tensor([200]).byte()),
+    "integers divide in the default type": (lambda x: x / 3, torch.tensor([100000001])),
+    "a compared integer wraps": (lambda x: x == -1, torch.tensor([255]).byte()),
+    "a bound does not wrap": (lambda x: x.clamp(-1, 300), torch.tensor([0, 5, 255]).byte()),
+    "an integer range truncates its step": (
+        lambda x: x + torch.arange(-2, 4, 1.5, dtype=x.dtype),
+        torch.tensor(0).int(),
+    ),
+    "an integer reaches bf16 by way of f32": (lambda x: x.bfloat16(), torch.tensor([2**30 + 2**22 + 1])),
+}
+
+
+@pytest.mark.parametrize("default", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", PROMOTIONS)
+def test_promotes_as_pytorch_does(name, default):
+    function, x = PROMOTIONS[name]
+    torch.set_default_dtype(default)
+    try:
+        got, expected = torch.compile(function, backend="norn", fullgraph=True)(x), function(x)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    torch.testing.assert_close(got, expected, rtol=0, atol=0)
+    assert not left()
+
+
+def test_the_differences_that_the_manual_notes():
+    def function(x, large):
+        return x.relu(), x[:1].sum(), (x + 300).byte(), large.var(), x.half().sub(60000).add(1e5)
+
+    got = torch.compile(function, backend="norn")(torch.tensor([-0.0]), torch.tensor([1.5e19, -1.5e19, 0]))
+    assert not got[0].signbit() and got[1].signbit()
+    assert [result.item() for result in got[2:]] == [255, torch.inf, 40000]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_layer_norm_of_halves_with_f32_weights_keeps_its_statistics_in_f32(dtype):
+    x = torch.tensor([64, 64.5, 64.5, 64.5], dtype=dtype) * (16 if dtype == torch.float16 else 1)
+    weight = torch.ones(4, requires_grad=True)
+    torch.compile(lambda x: F.layer_norm(x, [4], weight), backend="norn")(x).sum().backward()
+    torch.testing.assert_close(weight.grad, torch.tensor([-3.0, 1, 1, 1]) / 3**0.5, rtol=1e-3, atol=0)
+    assert not left()
+
+
+def test_gradients_have_eagers_strides():
+    x, gradient = torch.randn(3, 4), torch.randn(4, 3).t()
+    rows, aten = torch.ones(3, 1), torch.ops.aten
+
+    def function(x, gradient):
+        return (
+            aten._log_softmax_backward_data(gradient, x, 1, x.dtype),
+            aten.native_layer_norm_backward(gradient, x, [4], rows, rows, None, None, [True, False, False])[0],
+            aten.native_dropout_backward(gradient, x > 0, 2.0),
+        )
+
+    got = torch.compile(function, backend="norn", fullgraph=True)(x, gradient)
+    torch.testing.assert_close(got, function(x, gradient), check_stride=True)
+
+
 @pytest.mark.parametrize("eps", [None, 0.1])
 def test_the_rms_norm_that_pytorch_fuses_on_a_gpu(eps):
     x, weight, grad = torch.randn(4, 6, requires_grad=True), torch.randn(6, requires_grad=True), torch.randn(4, 6)
@@ -107,10 +168,13 @@ def test_a_gpu_graph_is_planned_wholly_on_the_gpu():
     def function(x, seed, host_number):
         mask = torch.ops.norn.keep_mask(seed, 3, x.shape, 0.1)
         rows = torch.arange(x.shape[0], device=x.device) + 1
-        return (x * mask * host_number).softmax(1), rows, x.new_ones(()) * host_number, seed + 1
+        sizes = x.new_full([2], x.shape[0]) + 1, x.new_full([], x.shape[0]) + 1, seed.clamp(max=x.shape[0])
+        return (x * mask * host_number).softmax(1), rows, x.new_ones(()) * host_number, seed + 1, *sizes
 
-    with FakeTensorMode():
-        inputs = torch.empty(4, 8, device="cuda"), torch.empty((), dtype=torch.int64, device="cuda"), torch.empty(())
+    with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+        rows = mode.shape_env.create_unbacked_symint()
+        torch._check(rows >= 2)
+        inputs = torch.empty(rows, 8, device="cuda"), torch.empty((), dtype=torch.int64, device="cuda"), torch.empty(())
         module = make_fx(function)(*inputs)
     report = Lowering(module.graph).report("inference")
     (fusion,) = report.fusions

@@ -1,0 +1,38 @@
+"""Splits a joint graph into its forward and backward graphs, so that nothing is drawn twice."""
+
+import sys
+from typing import Any
+
+from torch import fx
+from torch._functorch import config
+from torch._functorch.partitioners import is_rng_op, min_cut_rematerialization_partition
+from torch.fx.traceback import MEMORY_BUDGET_ANNOTATION_KEY
+from torch.utils.checkpoint import CheckpointPolicy
+
+from . import _dropout
+
+# With a memory budget of exactly 0, PyTorch's partitioner saves the inputs alone, whatever is marked to be saved.
+_LEAST_BUDGET = sys.float_info.min
+
+
+def partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> tuple[fx.GraphModule, fx.GraphModule]:
+    _dropout.share_seeds(joint)
+    budget = config.activation_memory_budget
+    draws = [node for node in joint.graph.nodes if is_rng_op(node)]
+    for draw in draws:
+        # A draw inside a checkpoint has a policy already, and PyTorch replays the generator for it.
+        draw.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
+    if draws:
+        budget = budget or _LEAST_BUDGET
+        _lift_annotated_budgets(joint)
+    with config.patch(activation_memory_budget=budget):
+        return min_cut_rematerialization_partition(joint, inputs, **options)
+
+
+def _lift_annotated_budgets(joint: fx.GraphModule) -> None:
+    graphs = [module.graph for module in joint.modules() if isinstance(module, fx.GraphModule)]
+    for node in (node for graph in graphs for node in graph.nodes):
+        if node.meta.get("memory_budget") == 0:
+            node.meta["memory_budget"] = _LEAST_BUDGET
+        if node.meta.get("custom", {}).get(MEMORY_BUDGET_ANNOTATION_KEY) == 0:
+            node.meta["custom"] = node.meta["custom"] | {MEMORY_BUDGET_ANNOTATION_KEY: _LEAST_BUDGET}
