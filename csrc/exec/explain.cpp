@@ -78,10 +78,7 @@ class Writer {
     const Segment& segment = segments_[s];
     std::vector<std::string> result{
         fmt::format("segment {}: {} on {}", s, schedule_name(graph_, segment), to_string(segment.device))};
-    if (segment.split) {
-      result[0] += fmt::format(", rows {} x columns {}", graph_.dims.to_string(segment.split->side(false)),
-                               graph_.dims.to_string(segment.split->side(true)));
-    }
+    if (segment.kind == Segment::Kind::kernel) result[0] += ", over " + graph_.dims.to_string(segment.space.extents);
     const auto add = [&](const char* heading, const std::string& items) {
       if (!items.empty()) result.push_back(fmt::format("{:<7}{}", heading, items));
     };

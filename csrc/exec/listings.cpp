@@ -3,6 +3,7 @@
 
 #include "exec/call.h"
 #include "exec/explanation.h"
+#include "lower/describe.h"
 
 namespace norn {
 
@@ -24,7 +25,9 @@ std::string Program::emit(Stage stage, List<Argument> arguments, std::string_vie
     const segmenter::Segment& segment = state_->plan.segments[s];
     if (segment.kind != segmenter::Segment::Kind::kernel) continue;
     const lower::Request request{state_->plan, segment, state_->binding.slots(), call.frame().slots};
-    for (lower::Launch& launch : compilers.of(stage, segment.device).schedule(request).launches) {
+    lower::Variant variant = compilers.of(stage, segment.device).schedule(request);
+    lower::describe(request, variant);
+    for (lower::Launch& launch : variant.launches) {
       if (stage == Stage::kernel) listing += fmt::format("segment {}: {}", s, to_string(launch.function));
       launches.push_back(std::move(launch));
     }

@@ -75,6 +75,8 @@ struct Label {
   int line = 0;
   /// For a draw, what tells its call from others of the operation: "in y at 2:9", or "(statement 3)" without a text.
   std::string site;
+  /// What the value is within its operation, such as "variance", or null.
+  const char* role = nullptr;
 };
 
 /// For a message: the name, or else the operation and the site. Empty when the label is.

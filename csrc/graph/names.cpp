@@ -37,13 +37,15 @@ class Namer {
   std::unordered_map<std::string, int> last_numbers_;
 };
 
-/// A named node gets here when another holds its name, as the original of a copy does.
-std::string stem_of(const Label& label, std::string_view primitive) {
-  const std::string& owner = label.name.empty() ? label.operation : label.name;
-  return owner.empty() || owner == primitive ? std::string(primitive) : fmt::format("{}_{}", owner, primitive);
-}
-
 }  // namespace
+
+std::string name_of(const Graph& graph, NodeId id) {
+  const Label& label = graph.labels[id];
+  if (!label.name.empty()) return label.name;
+  const std::string_view part = label.role ? label.role : info(graph[id].op).name;
+  return label.operation.empty() || label.operation == part ? std::string(part)
+                                                            : fmt::format("{}_{}", label.operation, part);
+}
 
 std::vector<std::string> distinct_names(const Graph& graph) {
   Namer namer(graph.size());
@@ -57,7 +59,10 @@ std::vector<std::string> distinct_names(const Graph& graph) {
     if (store.op == Op::copy) namer.derive(store.operands[0], output.name + "_new");
   }
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!namer.has_name(id)) namer.derive(id, stem_of(graph.labels[id], info(graph[id].op).name));
+    if (namer.has_name(id)) continue;
+    // A named node gets here when another holds its name, as the original of a copy does.
+    const std::string& name = graph.labels[id].name;
+    namer.derive(id, name.empty() ? name_of(graph, id) : fmt::format("{}_{}", name, info(graph[id].op).name));
   }
   return std::move(namer).names();
 }

@@ -35,48 +35,22 @@ Value simplified(Op op, const std::vector<Value>& x) {
   return {};
 }
 
-// Marks what the stores need, from the last instruction to the first, and removes the rest.
-void sweep(Function& function, std::vector<int>& block, std::vector<bool>& needed) {
-  for (auto id = block.rbegin(); id != block.rend(); ++id) {
-    Instruction& x = function.instructions[*id];
-    sweep(function, x.otherwise, needed);
-    sweep(function, x.body, needed);
-    if (has_effect(x.code) || !x.body.empty() || !x.otherwise.empty()) needed[*id] = true;
-    if (!needed[*id]) continue;
-    for (int operand : x.operands) needed[operand] = true;
-  }
-  std::erase_if(block, [&](int id) { return !needed[id]; });
-}
-
 }  // namespace
-
-const Instruction& Value::instruction() const { return (*builder)[id]; }
-
-std::optional<Bits> Value::constant() const {
-  const Instruction& x = instruction();
-  if (x.code == Code::broadcast) return Value{builder, x.operands[0]}.constant();
-  return x.code == Code::constant ? std::optional(x.value) : std::nullopt;
-}
-
-Value Value::like(std::int64_t number) const {
-  return builder->constant(dtype(),
-                           is_float(dtype()) ? graph::from_double(static_cast<double>(number), dtype()) : number);
-}
 
 Function Builder::finish() {
   function_.body = close();
-  std::vector<bool> needed(function_.instructions.size());
-  sweep(function_, function_.body, needed);
+  prune(function_);
+  verify(function_);
   return std::move(function_);
 }
 
 void Builder::open(bool is_loop) {
   blocks_.push_back({static_cast<int>(depth_of_block_.size()), is_loop});
-  depth_of_block_.push_back(static_cast<int>(blocks_.size()) - 1);
+  depth_of_block_.push_back(innermost());
 }
 
-std::vector<int> Builder::close() {
-  Block block = std::move(blocks_.back());
+Block Builder::close() {
+  OpenBlock block = std::move(blocks_.back());
   blocks_.pop_back();
   depth_of_block_[block.serial] = -1;
   return std::move(block.instructions);
@@ -98,15 +72,11 @@ Value Builder::pure(Instruction instruction) {
   int depth = 0;
   for (int operand : instruction.operands) depth = std::max(depth, depth_of_block_[block_of_instruction_[operand]]);
   // Rise out of loops, but not out of a branch alone, whose other side may never need this.
-  const bool listed = instruction.code > Code::lane_list;
+  const bool listed = !is_leaf(instruction.code);
   while (listed && depth + 1 < blocks_.size() && !blocks_[depth + 1].is_loop) ++depth;
   const Value value = append(std::move(instruction), depth, listed);
   known = value.id;
   return value;
-}
-
-Value Builder::effect(Instruction instruction) {
-  return append(std::move(instruction), static_cast<int>(blocks_.size()) - 1, true);
 }
 
 Value Builder::parameter(const sym::Expr& value, DType dtype) {
@@ -129,6 +99,11 @@ Value Builder::ramp(DType dtype, int lanes) {
   return lane_list(dtype, std::move(numbers));
 }
 
+Value Builder::special(Special which) {
+  const bool is_item = which == Special::first_item || which == Special::end_item;
+  return pure({.code = Code::special, .dtype = is_item ? i64 : i32, .value = static_cast<Bits>(which)});
+}
+
 Value Builder::arithmetic(Op op, DType result, std::vector<Value> operands) {
   int lanes = 1;
   for (Value x : operands) lanes = std::max(lanes, x.lanes());
@@ -144,7 +119,6 @@ Value Builder::arithmetic(Op op, DType result, std::vector<Value> operands) {
   Instruction instruction{.code = Code::arithmetic, .dtype = result, .lanes = lanes, .op = op};
   for (Value& x : operands) {
     const bool is_condition = op == Op::select && &x == operands.data();
-    ensure(is_condition || x.dtype() == operands.back().dtype(), "a kernel mixes types");
     instruction.operands.push_back(is_condition && x.lanes() == 1 ? x.id : broadcast(x, lanes).id);
   }
   return pure(std::move(instruction));
@@ -160,16 +134,20 @@ int Builder::global(const sym::Expr& address, DType dtype) {
   return static_cast<int>(memories.size()) - 1;
 }
 
-int Builder::array(Memory::Space space, DType dtype, std::int64_t size) {
+int Builder::array(Memory::Space space, DType dtype, std::int64_t size, std::string name) {
   ensure(dtype != boolean, "a kernel keeps a mask in memory");
+  const int number = static_cast<int>(function_.memories.size());
   function_.memories.push_back({space, dtype, size});
+  function_.notes.memories[number] = {std::move(name)};
   if (space == Memory::Space::scratch) {
+    // A few lines between arrays of one size keep them from falling into the same cache sets.
+    constexpr int kLinesBetween = 5;
+    const std::int64_t lines = (size * byte_width(dtype) + kLineBytes - 1) / kLineBytes;
     function_.memories.back().base = scratch_bytes_;
-    // The extra lines keep arrays of one size from falling into the same cache sets.
-    scratch_bytes_ += (size * byte_width(dtype) + 63) / 64 * 64 + 320;
+    scratch_bytes_ += (lines + kLinesBetween) * kLineBytes;
     ensure(scratch_bytes_ <= kScratchBytes, "a kernel needs too much scratch memory");
   }
-  return static_cast<int>(function_.memories.size()) - 1;
+  return number;
 }
 
 Value Builder::load(int memory, Value offset, int lanes, Value mask, bool aligned) {
@@ -180,7 +158,6 @@ Value Builder::load(int memory, Value offset, int lanes, Value mask, bool aligne
 }
 
 void Builder::store(int memory, Value offset, Value value, Value mask, bool aligned) {
-  ensure(value.dtype() == function_.memories[memory].dtype, "a kernel stores the wrong type");
   function_.memories[memory].written = true;
   Instruction x{Code::store, value.dtype(), value.lanes(), {offset.id, value.id}, static_cast<Bits>(memory)};
   if (mask && mask.constant() != 1) x.operands.push_back(mask.id);
@@ -188,10 +165,39 @@ void Builder::store(int memory, Value offset, Value value, Value mask, bool alig
   effect(std::move(x));
 }
 
+void Builder::stream(int memory, Value offset, Value value) {
+  function_.memories[memory].written = true;
+  effect({Code::stream, value.dtype(), value.lanes(), {offset.id, value.id}, static_cast<Bits>(memory)});
+}
+
+void Builder::prefetch(int memory, Value offset, int cache_level) {
+  effect({.code = Code::prefetch,
+          .dtype = function_.memories[memory].dtype,
+          .operands = {offset.id},
+          .value = static_cast<Bits>(memory),
+          .list = {cache_level}});
+}
+
+Value Builder::exchange(Value value, Value distance) {
+  return effect({Code::exchange, value.dtype(), 1, {value.id, distance.id}});
+}
+
+void Builder::comment(std::string text) {
+  effect({.code = Code::comment, .value = function_.notes.comments.size()});
+  function_.notes.comments.push_back(std::move(text));
+}
+
+void Builder::note(Value value, Notes::Note note, bool replace) {
+  // A leaf serves the whole function, so a name from one use would mislead at the others.
+  if (is_leaf(value.instruction().code)) return;
+  Notes::Note& own = function_.notes.instructions[value.id];
+  if (replace || own.name.empty()) own = std::move(note);
+}
+
 void Builder::loop(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body, bool unroll) {
   const Instruction head{Code::loop, begin.dtype(), 1, {begin.id, end.id, begin.like(step).id}, unroll};
   open(true);
-  const Value counter = append(head, static_cast<int>(blocks_.size()) - 1, false);
+  const Value counter = append(head, innermost(), false);
   const bool once = begin.constant() && end.constant() && *begin.constant() < *end.constant() &&
                     *end.constant() - *begin.constant() <= step;
   body(once ? begin : counter);
@@ -218,96 +224,19 @@ void Builder::scope(const std::function<void()>& body) {
 Value Builder::either(Value condition, const std::function<Value()>& first, const std::function<Value()>& second) {
   if (const auto known = condition.constant()) return *known ? first() : second();
   std::optional<Variable> result;
-  when(condition, [&] { result.emplace(first()); }, [&] { result->set(second()); });
+  when(condition, [&] { result.emplace("chosen", first()); }, [&] { result->set(second()); });
   return result->get();
 }
 
-Variable::Variable(Value initial)
+Variable::Variable(const char* name, Value initial)
     : builder_(initial.builder),
       lanes_(initial.lanes()),
-      memory_(builder_->array(Memory::Space::local, initial.dtype(), lanes_)) {
+      memory_(builder_->array(Memory::Space::local, initial.dtype(), lanes_, name)) {
   set(initial);
 }
 Value Variable::get() const { return builder_->load(memory_, builder_->constant(i32, 0), lanes_); }
 void Variable::set(Value value) const {
   builder_->store(memory_, builder_->constant(i32, 0), broadcast(value, lanes_));
 }
-
-Value broadcast(Value x, int lanes) {
-  if (x.lanes() == lanes) return x;
-  ensure(x.lanes() == 1, "a kernel mixes lane counts");
-  return x.builder->pure({Code::broadcast, x.dtype(), lanes, {x.id}});
-}
-
-Value shuffle(const std::vector<Value>& sources, std::vector<int> picks) {
-  Instruction x{Code::shuffle, sources[0].dtype(), static_cast<int>(picks.size())};
-  bool unchanged = x.lanes == sources[0].lanes();
-  for (int lane = 0; lane < x.lanes; ++lane) unchanged = unchanged && picks[lane] == lane;
-  if (unchanged) return sources[0];
-  for (Value source : sources) x.operands.push_back(source.id);
-  x.list = std::move(picks);
-  return sources[0].builder->pure(std::move(x));
-}
-
-Value slice(Value x, int first, int lanes) {
-  std::vector<int> picks(lanes);
-  std::iota(picks.begin(), picks.end(), first);
-  return shuffle({x}, std::move(picks));
-}
-
-Value reverse(Value x) {
-  std::vector<int> picks(x.lanes());
-  std::iota(picks.rbegin(), picks.rend(), 0);
-  return shuffle({x}, std::move(picks));
-}
-
-// Each round swaps one bit of the line's number with the same bit of the lane's.
-std::vector<Value> transpose(std::vector<Value> lines) {
-  const int side = static_cast<int>(lines.size());
-  for (int flip = 1; flip < side; flip *= 2) {
-    const std::vector<Value> before = lines;
-    for (int i = 0; i < side; ++i) {
-      std::vector<int> picks(side);
-      for (int lane = 0; lane < side; ++lane) picks[lane] = (lane & flip ? side : 0) + ((lane & ~flip) | (i & flip));
-      lines[i] = shuffle({before[i & ~flip], before[i | flip]}, picks);
-    }
-  }
-  return lines;
-}
-
-Value unary(Op op, Value x) { return x.builder->arithmetic(op, x.dtype(), {x}); }
-
-Value binary(Op op, Value a, Value b) {
-  return a.builder->arithmetic(op, op >= Op::eq && op <= Op::le ? boolean : a.dtype(), {a, b});
-}
-
-Value select(Value condition, Value a, Value b) {
-  return a.builder->arithmetic(Op::select, a.dtype(), {condition, a, b});
-}
-
-Value convert(Value x, DType dtype) {
-  if (x.dtype() == dtype) return x;
-  if (dtype == boolean) return x != 0;
-  if (x.dtype() == boolean) {
-    const Value zero = x.builder->constant(dtype, 0);
-    return select(x, zero.like(1), zero);
-  }
-  return x.builder->arithmetic(Op::cast, dtype, {x});
-}
-
-Value reinterpret(Value x, DType dtype) {
-  return x.dtype() == dtype ? x : x.builder->arithmetic(Op::bitcast, dtype, {x});
-}
-
-Value popcount(Value x) { return x.builder->pure({Code::popcount, x.dtype(), x.lanes(), {x.id}}); }
-
-Value any(Value x) { return x.lanes() == 1 ? x : x.builder->pure({Code::any, boolean, 1, {x.id}}); }
-
-Value extreme(Op op, Value a, Value b) {
-  const int lanes = std::max(a.lanes(), b.lanes());
-  return a.builder->pure({Code::extreme, f32, lanes, {broadcast(a, lanes).id, broadcast(b, lanes).id}, 0, op});
-}
-
-Value both(Value a, Value b) { return a && b ? a & b : a ? a : b; }
 
 }  // namespace norn::kernel

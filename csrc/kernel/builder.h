@@ -31,33 +31,47 @@ constexpr DType storage_type(DType dtype) { return is_half(dtype) ? u16 : dtype;
 /// The type that holds it in a tensor.
 constexpr DType memory_type(DType dtype) { return dtype == boolean ? u8 : storage_type(dtype); }
 
+/// What a call passes, with the name that the routine has for it.
+struct NamedValue {
+  const char* name;
+  Value value;
+};
+/// Gives a routine's results from its parameters.
+using RoutineBody = std::function<std::vector<Value>(const std::vector<Value>&)>;
+
 class Builder {
  public:
   Builder() { open(false); }
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
-  /// Drops the instructions that nothing needs.
+  /// The function, pruned and verified.
   Function finish();
 
   const Instruction& operator[](int id) const { return function_.instructions[id]; }
   const Memory& memory(int number) const { return function_.memories[number]; }
   /// Adds an instruction that depends on its operands alone.
   Value pure(Instruction instruction);
-  /// Adds an instruction here and now.
-  Value effect(Instruction instruction);
 
   Value constant(DType dtype, Bits bits) { return pure({Code::constant, dtype, 1, {}, truncate(bits, dtype)}); }
   Value parameter(const sym::Expr& value, DType dtype);
   Value lane_list(DType dtype, std::vector<int> numbers);
   /// 0, 1, 2, ...
   Value ramp(DType dtype, int lanes);
+  Value special(Special which);
   Value arithmetic(graph::Op op, DType result, std::vector<Value> operands);
+  /// Calls the routine `name`. The first call of a name writes the routine, by running `body` on its parameters.
+  std::vector<Value> call(const std::string& name, const std::vector<NamedValue>& arguments, const RoutineBody& body);
 
   /// Each of these gives a memory's number.
   int global(const sym::Expr& address, DType dtype);
-  int array(Memory::Space space, DType dtype, std::int64_t size);
+  int array(Memory::Space space, DType dtype, std::int64_t size, std::string name);
   Value load(int memory, Value offset, int lanes, Value mask = {}, bool aligned = false);
   void store(int memory, Value offset, Value value, Value mask = {}, bool aligned = false);
+  void stream(int memory, Value offset, Value value);
+  void prefetch(int memory, Value offset, int cache_level);
+
+  Value exchange(Value value, Value distance);
+  void barrier() { effect({Code::barrier}); }
 
   void loop(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body, bool unroll = false);
   void when(Value condition, const std::function<void()>& body, const std::function<void()>& otherwise = {});
@@ -66,22 +80,34 @@ class Builder {
   /// `condition ? first() : second()`, as a branch.
   Value either(Value condition, const std::function<Value()>& first, const std::function<Value()>& second);
 
-  /// Names the block that is being written. Its values can be used as long as it is open.
+  /// Stands before what is written next, unless that is lifted out of a loop.
+  void comment(std::string text);
+  /// Gives a value a name for people, unless it has one and `replace` is false.
+  void note(Value value, Notes::Note note, bool replace = false);
+
+  /// Identifies the block that is being written. Its values can be used as long as it is open.
   int block() const { return blocks_.back().serial; }
   bool is_open(int block) const { return depth_of_block_[block] >= 0; }
 
  private:
-  struct Block {
+  struct OpenBlock {
     int serial = 0;
     bool is_loop = false;
-    std::vector<int> instructions;
+    Block instructions;
   };
   void open(bool is_loop);
-  std::vector<int> close();
+  Block close();
+  int innermost() const { return static_cast<int>(blocks_.size()) - 1; }
+  /// Adds an instruction here and now.
+  Value effect(Instruction instruction) { return append(std::move(instruction), innermost(), true); }
   Value append(Instruction instruction, int depth, bool listed);
+  static Function write_routine(const std::string& name, const std::vector<NamedValue>& arguments,
+                                const RoutineBody& body, int lanes);
+  /// Gives its number, and writes it if it is new.
+  int find_routine(const std::string& name, const std::vector<NamedValue>& arguments, const RoutineBody& body);
 
   Function function_;
-  std::vector<Block> blocks_;
+  std::vector<OpenBlock> blocks_;
   // -1 once closed.
   std::vector<int> depth_of_block_;
   std::vector<int> block_of_instruction_;
@@ -92,7 +118,7 @@ class Builder {
 /// A mutable value.
 class Variable {
  public:
-  explicit Variable(Value initial);
+  Variable(const char* name, Value initial);
   Value get() const;
   void set(Value value) const;
 
@@ -102,6 +128,8 @@ class Variable {
   int memory_;
 };
 
+/// `x`, which from now on has this name for people if it had none.
+Value named(const char* name, Value x);
 Value broadcast(Value x, int lanes);
 /// The lanes `picks` of all of `sources`, laid end to end.
 Value shuffle(const std::vector<Value>& sources, std::vector<int> picks);

@@ -1,6 +1,7 @@
-// The kernel IR: structured loops over values with an explicit number of lanes. Both back ends translate it one to one.
+// The kernel IR: structured loops over values with an explicit number of lanes. A back end translates it one to one.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,40 +13,57 @@ namespace norn::kernel {
 
 /// Operands have the instruction's lanes unless told otherwise. There are no halves: they travel as u16.
 enum class Code : std::uint8_t {
-  constant,   // value; in no block
-  parameter,  // value: its number; in no block
-  special,    // value: a Special; an i64 on the CPU and an i32 on CUDA; in no block
-  lane_list,  // an integer constant with a number from `list` for each lane; in no block
+  // Leaves, which stand in no block.
+  constant,   // value: its bits
+  parameter,  // value: its number
+  special,    // value: a Special
+  lane_list,  // an integer constant with a number from `list` for each lane
+
+  // Functions of their operands alone.
   broadcast,  // of one lane
   // `op`, one that hardware has, on operands that need no guard: divisors are not zero, shifts are in range, and a
   // float fits the integer that it is cast to. Float `minimum` is `a < b ? a : b`. A select's condition may be one
   // lane.
   arithmetic,
+  extreme,      // `op`, minimum or maximum, of two f32 as the graph defines it: NaN wins, and -0 is below +0
   widen,        // u16 to f32; value: f16 or bf16
   narrow,       // f32 to u16, to nearest even; value: f16 or bf16
-  popcount,     //
-  shuffle,      // `list` picks from the lanes of all operands, laid end to end
+  popcount,     // the number of bits that are set
+  shuffle,      // `list` picks from the lanes of one or two operands, laid end to end
   split_lanes,  // each u64 as two u32, the low one first
   any,          // one bool from many
+  call,         // routine number `value`. If that has several results, only `result` reads this
+  result,       // (call): its result number `value`
+
   // (offset[, mask]) and (offset, value[, mask]) in memory number `value`. An offset of one lane addresses consecutive
   // elements. A mask has one lane or all; lanes that are off touch nothing and read as anything.
   load,
   store,
-  stream,    // a store of whole lines without a mask, which goes past a CPU's caches if it starts with a line
+  stream,    // a store of whole cache lines without a mask, which goes past the caches if it starts with a line
   prefetch,  // (offset), which may be out of range; `list` has the cache level
-  loop,      // (begin, end, step): its value is the counter; value: 1 to unroll it
-  branch,    // (condition): `body`, else `otherwise`
-  // CUDA only.
-  extreme,   // `op`, minimum or maximum, of two f32 as the graph defines it: NaN wins, and -0 is below +0
-  exchange,  // (value, distance): the value of the thread whose number differs by that bit
+
+  // Between the threads of a block.
+  exchange,  // (value, distance): the value of the thread in this warp whose number differs by that bit
   barrier,
+
+  loop,     // (begin, end, step): its value is the counter; value: 1 to unroll it
+  branch,   // (condition): `body`, else `otherwise`
+  comment,  // value: its number in Notes::comments
 };
 
-constexpr bool has_effect(Code code) {
-  return (code >= Code::store && code <= Code::prefetch) || code == Code::barrier;
-}
+const char* name(Code code);
 
+constexpr bool is_leaf(Code code) { return code <= Code::lane_list; }
+constexpr bool touches_memory(Code code) { return code >= Code::load && code <= Code::prefetch; }
+/// Whether it is needed although nothing reads it.
+constexpr bool has_effect(Code code) { return (touches_memory(code) && code != Code::load) || code == Code::barrier; }
+constexpr bool has_value(Code code) { return !has_effect(code) && code != Code::branch && code != Code::comment; }
+
+/// Where in its launch a function runs: a range of items as i64, or a thread of a block as i32.
 enum class Special : std::uint8_t { first_item, end_item, block, thread };
+
+/// Instructions, by their places in Function::instructions, in the order in which they run.
+using Block = std::vector<int>;
 
 struct Instruction {
   Code code = Code::constant;
@@ -57,7 +75,7 @@ struct Instruction {
   std::vector<int> list;
   /// For a load or store of consecutive elements: its address is a multiple of its size, or of 16.
   bool aligned = false;
-  std::vector<int> body, otherwise;
+  Block body, otherwise;
   auto operator<=>(const Instruction&) const = default;
 };
 
@@ -65,11 +83,12 @@ struct Memory {
   enum class Space : std::uint8_t {
     global,   // behind a parameter
     local,    // registers, where the offsets are constants
-    scratch,  // a CPU thread's own kScratchBytes
-    shared,   // a CUDA block's own
+    scratch,  // a thread's own kScratchBytes
+    shared,   // a block's own
   };
   Space space = Space::local;
   DType dtype = f32;
+  /// In elements; 0 for global memory.
   std::int64_t size = 0;
   /// For global memory its parameter; for scratch its first byte.
   std::int64_t base = 0;
@@ -77,27 +96,63 @@ struct Memory {
 };
 
 inline constexpr std::int64_t kScratchBytes = 2 << 20;
-/// Of a CPU's caches.
+/// A cache line, for `stream` and `prefetch`.
 inline constexpr int kLineBytes = 64;
 
-/// Every parameter is passed as 64 bits, of which `dtype` uses the low ones.
+/// Every parameter of a kernel is passed as 64 bits, of which `dtype` uses the low ones.
 struct Parameter {
+  /// What the host passes. The code does not depend on it.
   sym::Expr value;
   DType dtype = u64;
 };
 
-struct Function {
-  std::vector<Instruction> instructions;
-  std::vector<int> body;
-  std::vector<Memory> memories;
-  std::vector<Parameter> parameters;
-  /// The most threads that a CUDA block will have.
-  int max_threads = 0;
-  /// Whether it has so few blocks that registers are not worth saving for the sake of occupancy.
-  bool few_blocks = false;
+/// What a function says to people. Nothing here changes what it does, so kernels that differ only here are one.
+struct Notes {
+  struct Note {
+    /// Any text; a printer makes an identifier of it.
+    std::string name;
+    std::string remark;
+  };
+  /// Each by its number.
+  std::map<int, Note> instructions, memories, parameters;
+  std::vector<std::string> comments;
+  /// Lines about the whole.
+  std::vector<std::string> heading;
 };
 
-/// A listing that holds everything that the CPU back end reads, so it also serves as its cache key.
+/// A kernel, or a routine: a function of its parameters alone, which kernels call.
+struct Function {
+  /// Operands come before their readers.
+  std::vector<Instruction> instructions;
+  Block body;
+  std::vector<Memory> memories;
+  std::vector<Parameter> parameters;
+
+  /// Of a kernel: the most threads that a block will have, or 0 where there are no blocks.
+  int max_threads = 0;
+  /// Of a kernel: whether it has so few blocks that registers are not worth saving for the sake of occupancy.
+  bool few_blocks = false;
+  std::vector<Function> routines;
+
+  /// Of a routine. Routines of one name are equal, and their results have one type.
+  std::string name;
+  std::vector<int> results;
+  /// Of a routine's parameters and results. One of a single lane is called once for each lane.
+  int lanes = 1;
+
+  Notes notes;
+};
+
+/// A listing, for people.
 std::string to_string(const Function& function);
+
+/// Bytes that are equal for two functions only if they are the same code.
+std::string fingerprint(const Function& function);
+
+/// Throws an internal error that names the first instruction which breaks the rule of its code.
+void verify(const Function& function);
+
+/// Drops the instructions that no effect and no result needs, and numbers the others anew.
+void prune(Function& function);
 
 }  // namespace norn::kernel

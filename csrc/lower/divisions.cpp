@@ -54,7 +54,7 @@ class Bounder {
 
   Expr magnitude(const Atom& atom) {
     if (atom.kind == Atom::Kind::symbol) {
-      if (atom.symbol < kFirstGathered) return sym::max(elements_.extents[atom.symbol - kFirstVariable] - 1, 0);
+      if (atom.symbol < kFirstGathered) return sym::max(elements_.nest.extents[atom.symbol - kFirstVariable] - 1, 0);
       const Element& element = elements_[atom.symbol - kFirstGathered];
       return element.kind == Element::Kind::gathered ? element.position : element.conditions[0];
     }

@@ -1,4 +1,5 @@
 // Arranges the generators' blocks in lanes.
+#include <bit>
 #include <numeric>
 
 #include "lower/operations.h"
@@ -11,52 +12,89 @@ namespace {
 
 using random::Algorithm;
 using Word = Traced<std::uint32_t>;
-using Words = std::array<Value, 4>;
+using Values = std::vector<Value>;
 
 Value low(Value x) { return convert(x, u32); }
 Value high(Value x) { return byte_width(x.dtype()) == 4 ? x.builder->constant(u32, 0) : low(x >> 32); }
 
-// On a CPU, many lanes come back as u64 with a word in the low half of each.
-Words philox_block(const Key& key, Value number, bool wide_lanes) {
-  const Value tick = key[1] >> 2;
-  const auto rounds = [&](auto type) {
-    const auto word = [](Value x) { return Traced<decltype(type)>(convert(x, dtype_of<decltype(type)>())); };
-    const auto words = random::philox_rounds<Traced, decltype(type)>(
-        {word(low(tick)), word(high(tick)), word(sizeof(type) == 8 ? number : low(number)), word(high(number))},
-        {word(low(key[0])), word(high(key[0]))});
-    return Words{words[0].value, words[1].value, words[2].value, words[3].value};
-  };
-  return wide_lanes ? rounds(std::uint64_t{}) : rounds(std::uint32_t{});
+template <class T, std::size_t N>
+Values values(const std::array<Traced<T>, N>& traced) {
+  Values result;
+  for (const Traced<T>& x : traced) result.push_back(x.value);
+  return result;
 }
 
-std::array<Word, 2> threefry_block(const Key& key, Value number) {
-  return random::threefry<Traced>({Word(high(number)), Word(low(number))}, {Word(low(key[0])), Word(low(key[1]))});
+/// Such as "philox_normal_f32".
+std::string transform_name(const DrawCall& call, const char* generator) {
+  return std::string(generator) + "_" + name(call.draw.distribution) + "_" + to_string(call.dtype);
+}
+
+/// Four words of the counter, and two of the key.
+template <class U>
+Values philox_rounds(const Values& in) {
+  using T = Traced<U>;
+  return values(random::philox_rounds<Traced, U>({T(in[0]), T(in[1]), T(in[2]), T(in[3])}, {T(in[4]), T(in[5])}));
+}
+
+/// The four words of block `number`. With `wide_lanes`, each is the low half of a u64.
+Values philox_block(const Key& key, Value number, bool wide_lanes, const Target& target) {
+  const auto word = [&](Value x) { return convert(x, wide_lanes ? u64 : u32); };
+  const Value tick = named("tick", key[1] >> 2);
+  const std::vector<NamedValue> arguments{
+      {"counter0", word(named("tick_low", low(tick)))},
+      {"counter1", word(named("tick_high", high(tick)))},
+      {"counter2", word(number)},
+      {"counter3", word(high(number))},
+      {"key0", word(named("seed_low", low(key[0])))},
+      {"key1", word(named("seed_high", high(key[0])))},
+  };
+  return wide_lanes ? apply(target, "philox_in_wide_lanes", arguments, philox_rounds<std::uint64_t>)
+                    : apply(target, "philox", arguments, philox_rounds<std::uint32_t>);
+}
+
+/// The two words of block `number`.
+Values threefry_block(const Key& key, Value number, const Target& target) {
+  const std::vector<NamedValue> arguments{{"counter_high", high(number)},
+                                          {"counter_low", low(number)},
+                                          {"key_high", low(key[0])},
+                                          {"key_low", low(key[1])}};
+  return apply(target, "threefry", arguments, [](const Values& in) {
+    return values(random::threefry<Traced>({Word(in[0]), Word(in[1])}, {Word(in[2]), Word(in[3])}));
+  });
 }
 
 Value threefry_element(const DrawCall& call, Value number) {
-  const std::array<Word, 2> block = threefry_block(call.key, number);
-  switch (call.dtype) {
-    case u32: return random::threefry_element<std::uint32_t>(call.draw.distribution, block).value;
-    case u64: return random::threefry_element<std::uint64_t>(call.draw.distribution, block).value;
-    case f32: return random::threefry_element<float>(call.draw.distribution, block).value;
-    default: return random::threefry_element<double>(call.draw.distribution, block).value;
-  }
+  const Values block = threefry_block(call.key, number, call.target);
+  const auto transform = [&](const Values& in) -> Values {
+    const std::array words{Word(in[0]), Word(in[1])};
+    switch (call.dtype) {
+      case u32: return {random::threefry_element<std::uint32_t>(call.draw.distribution, words).value};
+      case u64: return {random::threefry_element<std::uint64_t>(call.draw.distribution, words).value};
+      case f32: return {random::threefry_element<float>(call.draw.distribution, words).value};
+      default: return {random::threefry_element<double>(call.draw.distribution, words).value};
+    }
+  };
+  return apply(call.target, transform_name(call, "threefry"), {{"word0", block[0]}, {"word1", block[1]}}, transform)[0];
 }
 
-template <class T>
-std::vector<Value> values(const std::array<Traced<T>, 2>& pair) {
-  return {pair[0].value, pair[1].value};
+/// Two 32-bit elements, from half of a Philox block.
+Values from_pair(const DrawCall& call, Value first, Value second) {
+  if (call.dtype == u32) return {first, second};
+  return apply(call.target, transform_name(call, "philox"), {{"word0", first}, {"word1", second}},
+               [&](const Values& in) {
+                 return values(random::philox_pair<float>(call.draw.distribution, Word(in[0]), Word(in[1])));
+               });
 }
 
-std::vector<Value> from_pair(const DrawCall& call, Value x, Value y) {
-  if (call.dtype == u32) return {x, y};
-  return values(random::philox_pair<float>(call.draw.distribution, Word(x), Word(y)));
-}
-
-std::vector<Value> from_quad(const DrawCall& call, const Words& w) {
-  const std::array<Word, 4> words{Word(low(w[0])), Word(low(w[1])), Word(low(w[2])), Word(low(w[3]))};
-  return call.dtype == u64 ? values(random::philox_quad<std::uint64_t>(call.draw.distribution, words))
-                           : values(random::philox_quad<double>(call.draw.distribution, words));
+/// Two 64-bit elements, from a whole one.
+Values from_quad(const DrawCall& call, const Values& w) {
+  const std::vector<NamedValue> arguments{
+      {"word0", low(w[0])}, {"word1", low(w[1])}, {"word2", low(w[2])}, {"word3", low(w[3])}};
+  return apply(call.target, transform_name(call, "philox"), arguments, [&](const Values& in) {
+    const std::array words{Word(in[0]), Word(in[1]), Word(in[2]), Word(in[3])};
+    return call.dtype == u64 ? values(random::philox_quad<std::uint64_t>(call.draw.distribution, words))
+                             : values(random::philox_quad<double>(call.draw.distribution, words));
+  });
 }
 
 Value interleave(Value a, Value b) {
@@ -69,7 +107,7 @@ Value interleave(Value a, Value b) {
 Value whole_blocks(const DrawCall& call, Value first, int count) {
   Builder& builder = *first.builder;
   const int per_block = call.draw.per_block(call.dtype);
-  const bool wide_lanes = !call.target.cuda && count > 1;
+  const bool wide_lanes = call.target.multiplies_in_wide_lanes && count > 1;
   // Blocks are dealt out over the 128-bit parts of a register, so that no word has to leave its part afterwards.
   const int parts = std::max(1, std::min(count, call.target.vector_bytes / 8) / 2);
   std::vector<int> block_in_lane(count), lane_of_block(count);
@@ -81,7 +119,7 @@ Value whole_blocks(const DrawCall& call, Value first, int count) {
   const Value base = wide_lanes ? convert(first, u64) : first;
   Value numbers = base + builder.lane_list(base.dtype(), block_in_lane);
   if (wide_lanes && byte_width(first.dtype()) == 4) numbers = numbers & 0xFFFFFFFF;
-  const Words w = philox_block(call.key, numbers, wide_lanes);
+  const Values w = philox_block(call.key, numbers, wide_lanes, call.target);
 
   if (per_block == 2) {
     const std::vector<Value> pair = from_quad(call, w);
@@ -101,7 +139,7 @@ Value whole_blocks(const DrawCall& call, Value first, int count) {
 Value draw_scattered(const DrawCall& call, Value number, Value slot) {
   if (call.draw.algorithm == Algorithm::threefry) return threefry_element(call, number);
   const int lanes = std::max({number.lanes(), call.key[0].lanes(), call.key[1].lanes()});
-  const Words w = philox_block(call.key, number, !call.target.cuda && lanes > 1);
+  const Values w = philox_block(call.key, number, call.target.multiplies_in_wide_lanes && lanes > 1, call.target);
   const Value second_pair = (slot & 2) != 0;
   const std::vector<Value> pair =
       byte_width(call.dtype) == 8
@@ -113,7 +151,7 @@ Value draw_scattered(const DrawCall& call, Value number, Value slot) {
 Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligned) {
   const int per_block = call.draw.per_block(call.dtype);
   if (per_block == 1) return draw_scattered(call, first + first.builder->ramp(first.dtype(), lanes), first.like(0));
-  const Value block = first >> per_block / 2;
+  const Value block = named("block", first >> std::countr_zero<unsigned>(per_block));
   Value elements = whole_blocks(call, block, lanes / per_block);
   if (aligned) return elements;
 
@@ -131,13 +169,13 @@ Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligne
   return elements;
 }
 
-Key lower_fold_in(Algorithm algorithm, const Key& key, Value data) {
+Key lower_fold_in(Algorithm algorithm, const Key& key, Value data, const Target& target) {
   const Value top_bit = data.like(1) << 63;
   if (algorithm == Algorithm::threefry) {
-    const auto [first, second] = threefry_block(key, data & ~top_bit);
-    return {convert(first.value, u64), convert(second.value, u64)};
+    const Values block = threefry_block(key, data & ~top_bit, target);
+    return {convert(block[0], u64), convert(block[1], u64)};
   }
-  const Words w = philox_block(key, data | top_bit, false);
+  const Values w = philox_block(key, data | top_bit, false, target);
   const auto join = [&](int i) { return convert(w[i], u64) | convert(w[i + 1], u64) << 32; };
   return {join(0), join(2) & ~std::int64_t{3}};
 }

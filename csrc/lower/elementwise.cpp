@@ -143,6 +143,15 @@ Elementary elementary(Op op) {
 
 }  // namespace
 
+std::vector<Value> apply(const Target& target, const std::string& name, const std::vector<NamedValue>& arguments,
+                         const RoutineBody& body) {
+  if (target.calls_routines) return arguments[0].value.builder->call(name, arguments, body);
+  std::vector<Value> values;
+  values.reserve(arguments.size());
+  for (const NamedValue& argument : arguments) values.push_back(argument.value);
+  return body(values);
+}
+
 Value lower_short_nan_bf16(Value x) { return convert(math::f32_to_bf16(Traced<float>(x), true).value, u16); }
 
 Value lower_elementwise(Op op, DType source, DType result, std::vector<Value> operands, const Target& target) {
@@ -156,7 +165,10 @@ Value lower_elementwise(Op op, DType source, DType result, std::vector<Value> op
       return source == f32 && target.has_extreme ? extreme(op, a, b) : float_extreme(op, a, b);
     }
     if (const Elementary function = source == f32 ? elementary<float>(op) : elementary<double>(op)) {
-      return function(a, b);
+      std::vector<NamedValue> arguments{{"x", a}, {"y", b}};
+      arguments.resize(operands.size());
+      const auto body = [&](const std::vector<Value>& in) { return std::vector{function(in.front(), in.back())}; };
+      return apply(target, std::string(info(op).name) + "_" + to_string(source), arguments, body)[0];
     }
   } else if (source == boolean && (op == Op::lt || op == Op::le)) {
     return op == Op::lt ? ~a & b : ~a | b;

@@ -7,6 +7,10 @@
 
 namespace norn::lower {
 
+/// `body(arguments)`: in place, or as a call of the routine `name` where the target has those.
+std::vector<Value> apply(const Target& target, const std::string& name, const std::vector<NamedValue>& arguments,
+                         const RoutineBody& body);
+
 /// An elementwise operation whose last operand has the graph type `source`.
 Value lower_elementwise(graph::Op op, DType source, DType result, std::vector<Value> operands, const Target& target);
 
@@ -28,6 +32,6 @@ Value draw_scattered(const DrawCall& call, Value number, Value slot);
 /// The elements from number `first` on, for a key of one lane, with each block computed once.
 /// `aligned` says that `first` begins a block.
 Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligned);
-Key lower_fold_in(random::Algorithm algorithm, const Key& key, Value data);
+Key lower_fold_in(random::Algorithm algorithm, const Key& key, Value data, const Target& target);
 
 }  // namespace norn::lower

@@ -54,7 +54,7 @@ sym::Expr Probe::derive(const Derived& derived) {
 
 sym::Expr Probe::allocate(const sym::Expr& bytes) {
   const sym::Expr address = sym::Expr::symbol(slots_.partials) + variant.partial_bytes;
-  variant.partial_bytes = variant.partial_bytes + sym::ceil_div(bytes, 64) * 64;
+  variant.partial_bytes = variant.partial_bytes + sym::ceil_div(bytes, kLineBytes) * kLineBytes;
   return address;
 }
 

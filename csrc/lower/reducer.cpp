@@ -46,22 +46,30 @@ State select(Value condition, const State& a, const State& b) {
   return result;
 }
 
+bool is_ordered(const Context& context, int reduction) {
+  const graph::Node& node = context.node(reduction);
+  return (node.op == Op::sum || node.op == Op::prod) && is_float(node.dtype);
+}
+
 // An extreme for which there is no instruction is the maximum of an integer key.
-Reducer::Reducer(Builder& builder, Op op, DType operand, DType index_type, const Target& target)
-    : op_(op), operand_(operand) {
-  if (op == Op::sum || op == Op::prod) {
-    identity_ = {builder.constant(operand, graph::from_double(op == Op::sum ? -0.0 : 1.0, operand))};
+Reducer::Reducer(Builder& builder, const Context& context, int reduction)
+    : op_(context.node(reduction).op),
+      operand_(context.plan.graph[context.node(reduction).operands[0]].dtype),
+      name_(context.name(reduction)),
+      is_ordered_(lower::is_ordered(context, reduction)) {
+  if (op_ == Op::sum || op_ == Op::prod) {
+    identity_ = {builder.constant(operand_, graph::from_double(op_ == Op::sum ? -0.0 : 1.0, operand_))};
     return;
   }
-  if (operand == f32 && target.has_extreme && !seeks_position(op)) {
+  if (operand_ == f32 && context.target.has_extreme && !seeks_position(op_)) {
     const double infinity = std::numeric_limits<double>::infinity();
-    identity_ = {builder.constant(f32, graph::from_double(op == Op::min ? infinity : -infinity, f32))};
+    identity_ = {builder.constant(f32, graph::from_double(op_ == Op::min ? infinity : -infinity, f32))};
     return;
   }
-  const DType key = key_type(operand);
+  const DType key = key_type(operand_);
   identity_ = {builder.constant(key, is_signed(key) ? Bits{1} << (bit_width(key) - 1) : 0)};
   // If no key is above the least, all are equal, and the answer is 0.
-  if (seeks_position(op)) identity_.push_back(builder.constant(index_type, 0));
+  if (seeks_position(op_)) identity_.push_back(builder.constant(context.index_type, 0));
 }
 
 State Reducer::start(Value x, const std::function<Value()>& position) const {
@@ -136,8 +144,35 @@ Value Reducer::finish(const State& state) const {
   return seeks_least(op_) ? -x : x;
 }
 
-StateArray::StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size) : like_(reducer.identity()) {
-  for (Value part : like_) memories_.push_back(part.builder->array(space, part.dtype(), size));
+std::vector<Reducer> reducers_for(Builder& builder, const Context& context, const std::vector<int>& reductions) {
+  std::vector<Reducer> reducers;
+  reducers.reserve(reductions.size());
+  for (int id : reductions) reducers.emplace_back(builder, context, id);
+  return reducers;
+}
+
+std::vector<DType> state_types(const Context& context, int reduction) {
+  Builder unused;
+  const Reducer reducer(unused, context, reduction);
+  std::vector<DType> types;
+  for (Value part : reducer.identity()) types.push_back(part.dtype());
+  return types;
+}
+
+int state_bytes(const Context& context, const std::vector<int>& reductions) {
+  int bytes = 0;
+  for (int id : reductions) {
+    for (const DType type : state_types(context, id)) bytes += byte_width(type);
+  }
+  return bytes;
+}
+
+StateArray::StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size, const char* role)
+    : like_(reducer.identity()) {
+  for (Value part : like_) {
+    const char* which = memories_.empty() ? "_" : "_position_";
+    memories_.push_back(part.builder->array(space, part.dtype(), size, reducer.name() + which + role));
+  }
 }
 
 StateArray::StateArray(const Reducer& reducer, const std::vector<sym::Expr>& addresses) : like_(reducer.identity()) {
@@ -147,7 +182,8 @@ StateArray::StateArray(const Reducer& reducer, const std::vector<sym::Expr>& add
 State StateArray::load(Value offset, int lanes, Value mask) const {
   State state(like_.size());
   for (int i = 0; i < state.size(); ++i) {
-    state[i] = reinterpret(offset.builder->load(memories_[i], offset, lanes, mask, true), like_[i].dtype());
+    state[i] =
+        reinterpret(named("partial", offset.builder->load(memories_[i], offset, lanes, mask, true)), like_[i].dtype());
   }
   return state;
 }

@@ -2,15 +2,18 @@
 #pragma once
 
 #include "kernel/builder.h"
-#include "lower/variant.h"
+#include "lower/context.h"
+#include "numerics/orders.h"
 
 namespace norn::lower {
 
-/// Sums along the last axis go in chunks of kRowLanes * kRowSteps elements, and all others in chunks of kColumnSteps.
-inline constexpr int kRowLanes = 128;
-inline constexpr int kRowSteps = 8;
-inline constexpr int kRowChunk = kRowLanes * kRowSteps;
-inline constexpr int kColumnSteps = 16;
+using orders::kColumnSteps;
+using orders::kRowChunk;
+using orders::kRowLanes;
+using orders::kRowSteps;
+
+/// Whether the order of combining can change the result of the element `reduction`.
+bool is_ordered(const Context& context, int reduction);
 
 /// A partial result: one value, or for argmax and argmin a key and a position.
 using State = std::vector<Value>;
@@ -23,10 +26,11 @@ State select(Value condition, const State& a, const State& b);
 
 class Reducer {
  public:
-  Reducer(Builder& builder, graph::Op op, DType operand, DType index_type, const Target& target);
+  /// For the element `reduction`.
+  Reducer(Builder& builder, const Context& context, int reduction);
 
-  /// Whether the order of combining can change the result.
-  bool is_ordered() const { return (op_ == graph::Op::sum || op_ == graph::Op::prod) && is_float(operand_); }
+  const std::string& name() const { return name_; }
+  bool is_ordered() const { return is_ordered_; }
   const State& identity() const { return identity_; }
   /// The state of one element. `position` is called only if it is needed.
   State start(Value x, const std::function<Value()>& position) const;
@@ -41,13 +45,22 @@ class Reducer {
 
   graph::Op op_;
   DType operand_;
+  std::string name_;
+  bool is_ordered_;
   State identity_;
 };
+
+std::vector<Reducer> reducers_for(Builder& builder, const Context& context, const std::vector<int>& reductions);
+/// The type of each part of a reduction's state.
+std::vector<DType> state_types(const Context& context, int reduction);
+/// The bytes of the states of all `reductions`.
+int state_bytes(const Context& context, const std::vector<int>& reductions);
 
 /// States in memory.
 class StateArray {
  public:
-  StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size);
+  /// `role` follows the reduction's name in the array's.
+  StateArray(const Reducer& reducer, Memory::Space space, std::int64_t size, const char* role);
   /// Global memory, with an address for each part.
   StateArray(const Reducer& reducer, const std::vector<sym::Expr>& addresses);
   /// Memories as wide as the parts, of any type.

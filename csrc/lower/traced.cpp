@@ -30,7 +30,7 @@ Value trace_rarely(Value condition, const std::function<Operand()>& slow, const 
   Builder& builder = *condition.builder;
   const Value fallback = usual.in(builder);
   if (condition.constant() == 0) return fallback;
-  const Variable result(broadcast(fallback, std::max(condition.lanes(), fallback.lanes())));
+  const Variable result("result", broadcast(fallback, std::max(condition.lanes(), fallback.lanes())));
   builder.when(any(condition), [&] { result.set(select(condition, slow().in(builder), fallback)); });
   return result.get();
 }
@@ -46,7 +46,7 @@ void trace_repeat(int count, std::vector<Operand>& state, const std::function<vo
   ensure(builder != nullptr, "a loop has no state that varies");
   std::vector<Variable> variables;
   variables.reserve(state.size());
-  for (const Operand& x : state) variables.emplace_back(broadcast(x.in(*builder), lanes));
+  for (const Operand& x : state) variables.emplace_back("state", broadcast(x.in(*builder), lanes));
   const auto read = [&] {
     for (int i = 0; i < state.size(); ++i) state[i].value = variables[i].get();
   };

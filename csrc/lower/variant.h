@@ -1,28 +1,17 @@
 // A kernel variant: the code for one segment, and the facts about a call that it relies on.
 #pragma once
 
+#include <concepts>
 #include <map>
 #include <span>
 
 #include "kernel/code.h"
+#include "lower/target.h"
 #include "plan/segmenter/plan.h"
 
 namespace norn::lower {
 
 using namespace kernel;
-
-/// What lowering needs to know about the hardware.
-struct Target {
-  bool cuda = false;
-  /// The width of a CPU's vector registers.
-  int vector_bytes = 16;
-  /// The size of its last cache level.
-  std::int64_t cache_bytes = 0;
-  bool converts_f16 = false;
-  bool converts_bf16 = false;
-  /// Whether it has Code::extreme.
-  bool has_extreme = false;
-};
 
 /// A tensor's layout, as a number: an axis whose stride is 1, or one of these.
 inline constexpr std::int64_t kRowMajor = -1;
@@ -71,12 +60,31 @@ struct Derived {
 };
 std::int64_t compute(Derived::Kind kind, std::int64_t operand);
 
+/// One choice of a schedule, for people.
+struct Decision {
+  Decision(const char* what, sym::Expr value) : name(what), number(std::move(value)) {}
+  Decision(const char* what, std::same_as<bool> auto holds) : name(what), words(holds ? "yes" : "no") {}
+  Decision(const char* what, std::string text) : name(what), words(std::move(text)) {}
+
+  const char* name;
+  /// Counts if there are no words.
+  sym::Expr number;
+  std::string words;
+};
+
+struct Decisions {
+  /// The kind of schedule, which has a file of this name in its back end.
+  const char* schedule = "";
+  std::vector<Decision> list;
+};
+
 struct Launch {
   Function function;
   /// CUDA blocks, or the CPU's work items.
   sym::Expr items;
   /// The threads of a CUDA block, or about how many instructions all the CPU's items take.
   sym::Expr size;
+  Decisions decisions;
 };
 
 struct Variant {

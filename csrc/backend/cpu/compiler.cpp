@@ -77,6 +77,9 @@ Processor Processor::named(const std::string& name) {
     }
   }
   processor.target.vector_bytes = present.contains("avx512bw") ? 64 : present.contains("avx2") ? 32 : 16;
+  // Four registers of f32, as most schedules have them.
+  processor.target.most_row_lanes = processor.target.vector_bytes;
+  processor.target.multiplies_in_wide_lanes = processor.target.passes_nans_on = true;
   processor.target.cache_bytes = cache_bytes();
   processor.target.converts_f16 = present.contains("f16c");
   processor.masked_bytes = present.contains("avx512bw") ? 1 : present.contains("avx2") ? 4 : 16;
@@ -112,7 +115,7 @@ std::string compile(std::span<const lower::Launch> launches, const Processor& pr
 std::string cache_key(std::span<const lower::Launch> launches, const Processor& processor) {
   std::string key = fmt::format("cpu {} LLVM {} {} {}\n", NORN_CPU_SOURCE_HASH, LLVM_VERSION_STRING, processor.name,
                                 processor.features);
-  for (const lower::Launch& launch : launches) key += to_string(launch.function);
+  for (const lower::Launch& launch : launches) key += fingerprint(launch.function);
   return key;
 }
 

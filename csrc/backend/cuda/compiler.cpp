@@ -57,7 +57,7 @@ class CudaCompiler final : public backend::Compiler {
 
   Loaded load(std::span<const lower::Launch> launches, const backend::Queue& queue) const override {
     const int architecture = architecture_of(queue.device), version = driver().version();
-    const std::string text = source(launches);
+    const std::string text = source(launches, Style::plain);
     const Cached image = cached(cache_key(text, architecture, version),
                                 [&] { return compile(text, architecture, version).serialize(); });
     auto loaded = driver().load(native(queue), Image::deserialize(*image.bytes), static_cast<int>(launches.size()));
@@ -65,10 +65,9 @@ class CudaCompiler final : public backend::Compiler {
   }
 
   std::string emit(Stage stage, std::span<const lower::Launch> launches) const override {
-    std::string text = source(launches);
-    if (stage == Stage::cuda) return text;
+    if (stage == Stage::cuda) return source(launches, Style::readable);
     const int architecture = architecture_.value_or(kDefaultArchitecture);
-    const Image image = compile(text, architecture);
+    const Image image = compile(source(launches, Style::plain), architecture);
     if (stage == Stage::ptx) return image.ptx;
     if (image.cubin.empty()) fail(Error::Kind::device, "this NVRTC makes no cubin for sm_{}", architecture);
     return image.cubin;

@@ -237,6 +237,11 @@ std::string Builder::draw_site() const {
   return site.empty() ? fmt::format("(statement {})", script.statements.size() + 1) : site;
 }
 
+Value Builder::as(const char* role, Value value) {
+  if (has_node(value)) graph.labels[node(value)].role = role;
+  return value;
+}
+
 void Builder::check_free(std::string_view name) const {
   check_name(name);
   if (script.names.contains(std::string(name))) refuse("the name '{}' is already taken", name);

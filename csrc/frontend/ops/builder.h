@@ -87,6 +87,8 @@ class Builder : public std::enable_shared_from_this<Builder> {
   const std::string& operation() const { return operation_; }
   /// One Label::site for all the draw nodes of the operation in progress, and for no others.
   std::string draw_site() const;
+  /// Says what a value that the operation in progress has just made is, for `explain` and for generated code.
+  Value as(const char* role, Value value);
   /// Refuses a name that is taken or no identifier.
   void check_free(std::string_view name) const;
   /// Names a result that has no name yet, and labels its nodes. False for anything else.

@@ -314,8 +314,9 @@ Value dropout(const Value& x, const Value& p, const DrawOptions& options) {
     check_probability(b, p);
     const Value keep = 1 - source.parameter(p, "p", f64);
     const Value scale = b.convert(1 / keep, compute_type(dtype));
-    const Value mask = successes(b, source, keep);
-    return b.convert(where(mask, b.convert(x, compute_type(dtype)) * scale, 0), dtype);
+    const Value mask = b.as("keeps", successes(b, source, keep));
+    const Value scaled = b.as("scaled", b.convert(x, compute_type(dtype)) * scale);
+    return b.convert(b.as("result", where(mask, scaled, 0)), dtype);
   });
 }
 

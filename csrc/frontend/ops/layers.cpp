@@ -46,10 +46,10 @@ class Norm {
     if (b.rank(x) == 0) refuse("{} has rank 0, so there is no axis to normalise", b.describe(x, "x"));
     b.fit(eps, {}, "eps");
     Value rows = lift(x);
-    if (centre) rows = rows - row_mean(rows);
-    const Value mean_square = row_mean(rows * rows);
-    scale_ = rsqrt(mean_square + lift(eps));
-    normalised_ = rows * scale_;
+    if (centre) rows = b.as("centred", rows - b.as("mean", row_mean(rows)));
+    const Value mean_square = b.as(centre ? "variance" : "mean_square", row_mean(b.as("square", rows * rows)));
+    scale_ = b.as("scale", rsqrt(mean_square + lift(eps)));
+    normalised_ = b.as("normalised", rows * scale_);
   }
 
   Value forward(const Value& weight, const Value& bias) const {

@@ -18,6 +18,7 @@ graph::Graph rewrite(const graph::Graph& graph, const Rule& rule) {
     for (graph::NodeId added = first_added; added < result.size(); ++added) {
       result.labels[added] = {.operation = old.operation, .line = old.line, .site = old.site};
     }
+    if (moved[id] != kDropped && moved[id] >= first_added) result.labels[moved[id]].role = old.role;
     if (moved[id] != kDropped && result.labels[moved[id]].name.empty()) result.labels[moved[id]].name = old.name;
   }
   for (graph::Parameter& parameter : result.parameters) parameter.node = moved[parameter.node];

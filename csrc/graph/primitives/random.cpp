@@ -9,10 +9,6 @@ using random::Algorithm;
 using random::Distribution;
 using random::Draw;
 
-constexpr const char* kAlgorithms[] = {"philox", "threefry", "torch_cuda"};
-constexpr const char* kDistributions[] = {"bits",    "wide_low", "wide_high",   "unit",
-                                          "uniform", "normal",   "exponential", "gumbel"};
-
 // draw(key): `value` is a random::Draw, packed. `sizes` is `whole` and then `origin`, n of each, for the last n axes;
 // the axes before them are the key's batch. An element's number is the row-major position of origin + index in whole.
 
@@ -29,8 +25,7 @@ void check_draw(const Subject& x) {
 
 std::string draw_text(const Graph&, const Node& node) {
   const Draw draw = Draw::unpack(node.value);
-  const std::string algorithm = kAlgorithms[static_cast<int>(draw.algorithm)];
-  return algorithm + " " + kDistributions[static_cast<int>(draw.distribution)];
+  return std::string(name(draw.algorithm)) + " " + name(draw.distribution);
 }
 
 constexpr OpInfo kDraw{.op = Op::draw,
@@ -52,7 +47,7 @@ void check_fold_in(const Subject& x) {
   x.expect(x.node.dtype == u64 && names_a_word, "one word of a key");
 }
 
-std::string algorithm_text(const Graph&, const Node& node) { return kAlgorithms[node.value]; }
+std::string algorithm_text(const Graph&, const Node& node) { return name(static_cast<Algorithm>(node.value)); }
 
 constexpr OpInfo kFoldIn{.op = Op::fold_in,
                          .name = "fold_in",

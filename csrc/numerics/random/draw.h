@@ -19,6 +19,17 @@ enum class Distribution : std::uint8_t {
   gumbel,       // f32 or f64
 };
 
+inline const char* name(Algorithm algorithm) {
+  constexpr const char* kNames[] = {"philox", "threefry", "torch_cuda"};
+  return kNames[static_cast<int>(algorithm)];
+}
+
+inline const char* name(Distribution distribution) {
+  constexpr const char* kNames[] = {"bits",    "wide_low", "wide_high",   "unit",
+                                    "uniform", "normal",   "exponential", "gumbel"};
+  return kNames[static_cast<int>(distribution)];
+}
+
 /// The `value` of a draw node. A torch_cuda draw has its `threads` as one more entry at the end of the node's `sizes`.
 struct Draw {
   Algorithm algorithm = Algorithm::philox;

@@ -1,29 +1,14 @@
 // The segmenter's result: which kernel computes which values, and in what order.
 #pragma once
 
-#include "graph/graph.h"
+#include "plan/segmenter/space.h"
 
 namespace norn::segmenter {
 
-/// An iteration space cut into rows and columns: runs of neighbouring axes, each on one side. The last axis is on the
-/// columns' side, so reducing the columns adds in the (128, 8) order, and reducing the rows in the (1, 16) order.
-struct Split {
-  sym::Shape extents;
-  std::vector<bool> is_column;
-
-  static Split of_reduction(const graph::Graph& graph, graph::NodeId reduction);
-  sym::Shape side(bool columns) const;
-  sym::Expr rows() const { return sym::product(side(false)); }
-  sym::Expr columns() const { return sym::product(side(true)); }
-  bool operator==(const Split&) const = default;
-};
-
-/// Whether a value has an element for each point of the space, for each row, or for each column.
-enum class Level : std::uint8_t { full, row, column };
-
 struct Member {
   graph::NodeId node = 0;
-  Level level = Level::full;
+  /// The axes of the segment's space that it has an element for each position of.
+  AxisSet varies = 0;
   /// Whether an output or a later segment needs it in memory.
   bool stored = false;
 };
@@ -46,8 +31,7 @@ struct Segment {
   Device device;
   /// In definition order. Whatever else they need is loaded if Plan::in_memory says so, and else computed in place.
   std::vector<Member> members;
-  /// Absent without reductions.
-  std::optional<Split> split;
+  Space space;
   /// The inputs and the other segments' members that it loads.
   std::vector<graph::NodeId> reads;
   /// The generator's positions that it computes.
@@ -75,8 +59,8 @@ struct Options {
 /// Cuts a placed graph into segments.
 Plan segment(const graph::Graph& graph, const Options& options);
 
-/// The level of a reduction's result.
-Level result_level(const graph::Graph& graph, graph::NodeId reduction);
+/// The members that are reductions.
+std::vector<Member> reductions_of(const graph::Graph& graph, const Segment& segment);
 /// "pointwise", "row", "column", "row+column", "custom" or "copy".
 const char* schedule_name(const graph::Graph& graph, const Segment& segment);
 

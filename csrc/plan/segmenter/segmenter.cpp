@@ -28,17 +28,18 @@ double nominal_bytes(const graph::Node& node) {
   return bytes;
 }
 
-sym::Expr row_of_loop_position(const Split& split) {
-  const sym::Expr count = sym::product(split.extents);
+// Where a value that varies along `axes` has the element for the space's point number kLoopPosition.
+sym::Expr position_along(const Space& space, AxisSet axes) {
+  const sym::Expr count = space.count(space.all());
   if (count == 0) return 0;
   sym::Bounds bounds;
   bounds.add(kLoopPosition, count);
-  const sym::Index index = sym::reshape_index({sym::Expr::symbol(kLoopPosition)}, {count}, split.extents, bounds);
-  sym::Index row;
-  for (int run = 0; run < index.size(); ++run) {
-    if (!split.is_column[run]) row.push_back(index[run]);
+  const sym::Index point = sym::reshape_index({sym::Expr::symbol(kLoopPosition)}, {count}, space.extents, bounds);
+  sym::Index index;
+  for (int axis = 0; axis < point.size(); ++axis) {
+    if (axes >> axis & 1) index.push_back(point[axis]);
   }
-  return bounds.simplify(sym::linearize(row, split.side(false)));
+  return bounds.simplify(sym::linearize(index, space.shape(axes)));
 }
 
 struct Group {
@@ -47,8 +48,11 @@ struct Group {
   std::vector<int> anchors;
   // The edges from and to other groups.
   std::vector<int> incoming, outgoing;
-  std::optional<Split> split;
+  Space space;
   sym::Expr count;
+  // The columns of its reductions, which all share them. Without reductions, it can lie along any axes of another
+  // group.
+  std::optional<AxisSet> columns;
   int cost = 0;
   // Its place in an order that meets every edge.
   int rank = 0;
@@ -64,7 +68,7 @@ class Merger {
         edges_(std::move(ordering.edges)),
         groups_(anchors.size()),
         group_of_(anchors.size()),
-        levels_(anchors.size(), Level::full),
+        varies_(anchors.size()),
         visited_(anchors.size()) {
     std::iota(group_of_.begin(), group_of_.end(), 0);
     for (int rank = 0; rank < anchors.size(); ++rank) start_group(ordering.order[rank], rank);
@@ -117,8 +121,8 @@ class Merger {
  private:
   // What a merge that is allowed must do.
   struct Merge {
-    // The level that the group without a split takes in the other's.
-    Level level = Level::full;
+    // The axes of the other's space along which a group without reductions comes to lie.
+    AxisSet axes = 0;
     // The groups ranked between the two that must come before, and after, the merged one.
     std::vector<int> before, after;
   };
@@ -130,15 +134,15 @@ class Merger {
     const NodeId id = anchors_[anchor].node;
     Group& group = groups_[anchor];
     group = {.device = node(anchor).place.device(), .anchors = {anchor}, .cost = anchors_[anchor].cost, .rank = rank};
-    group.count = sym::product(loop_shape(graph_, id));
+    Iteration iteration = iteration_of(graph_, id);
+    varies_[anchor] = iteration.varies;
+    group.space = std::move(iteration.space);
+    group.count = group.space.count(group.space.all());
+    if (reduces(anchor)) group.columns = group.space.columns(iteration.varies);
     // A stored value is a pointer and strides.
     group.cost += 6 + 4 * static_cast<int>(node(anchor).shape.size());
     if (is(node(anchor).op, graph::OpClass::custom)) group.kind = Segment::Kind::custom;
     if (node(anchor).op == Op::device_copy) group.kind = Segment::Kind::transfer;
-    if (reduces(anchor)) {
-      group.split = Split::of_reduction(graph_, id);
-      levels_[anchor] = result_level(graph_, id);
-    }
   }
 
   // Producers with their readers, the largest first; then the readers of one tensor with its update and each other.
@@ -166,19 +170,31 @@ class Merger {
     return pairs;
   }
 
-  // Whether one kernel can serve an edge between a and b, when the group without a split takes `level`.
-  bool fits(const Edge& edge, const std::optional<Split>& split, Level level) const {
+  // Whether one kernel over `space` can serve an edge between two groups, if one without reductions lies along `axes`.
+  bool fits(const Edge& edge, const Space& space, AxisSet axes) const {
     if (edge.kind == Kind::order) return true;
     if (!edge.read.position) return false;
-    const auto value_level = [&](int anchor) { return groups_[group_of_[anchor]].split ? levels_[anchor] : level; };
+    const auto varies = [&](int anchor) { return groups_[group_of_[anchor]].columns ? varies_[anchor] : axes; };
     const auto [owner, reader] =
         edge.kind == Kind::data ? std::pair(edge.from, edge.to) : std::pair(edge.to, edge.from);
-    const Level loop = reduces(reader) ? Level::full : value_level(reader);
-    if (loop == value_level(owner)) {
+    const AxisSet loops = reduces(reader) ? space.all() : varies(reader);
+    if (loops == varies(owner)) {
       return *edge.read.position == sym::Expr::symbol(kLoopPosition) || sym::product(node(owner).shape) == 1;
     }
-    return edge.kind == Kind::data && loop == Level::full && value_level(owner) == Level::row &&
-           *edge.read.position == row_of_loop_position(*split);
+    // Kernels sweep the last axis innermost, so only what is the same along it can be finished and then read again.
+    const bool is_finished_in_time = edge.kind == Kind::data && !(varies(owner) & space.last());
+    return is_finished_in_time && loops == space.all() && *edge.read.position == position_along(space, varies(owner));
+  }
+
+  // The sets of `host`'s axes along which `guest` could lie, the best first.
+  static std::vector<AxisSet> places_for(const Group& guest, const Group& host, bool connected) {
+    std::vector<AxisSet> places;
+    if (guest.count == host.count) places.push_back(host.space.all());
+    if (guest.columns || !host.columns || !connected) return places;
+    for (const AxisSet axes : {host.space.all() & ~*host.columns, *host.columns}) {
+      if (guest.count == host.space.count(axes)) places.push_back(axes);
+    }
+    return places;
   }
 
   // Why a, which ranks before b, cannot join it; null when it can.
@@ -194,26 +210,22 @@ class Merger {
     if (std::ranges::any_of(between, [](const Edge* e) { return e->kind == Kind::data && e->read.behind_boundary; })) {
       return "segment_boundary";
     }
-    if (first.split && second.split && first.split != second.split) return "they reduce different axes";
-
-    const std::optional<Split>& split = first.split ? first.split : second.split;
-    std::vector<Level> levels;
-    if (first.count == second.count) levels.push_back(Level::full);
-    if (first.split.has_value() != second.split.has_value() && !between.empty()) {
-      const sym::Expr& count = first.split ? second.count : first.count;
-      if (count == split->rows()) levels.push_back(Level::row);
-      if (count == split->columns()) levels.push_back(Level::column);
+    if (first.columns && second.columns && (first.space != second.space || first.columns != second.columns)) {
+      return "they reduce different axes";
     }
-    if (levels.empty()) return "they iterate over different shapes";
-    const auto level = std::ranges::find_if(levels, [&](Level candidate) {
-      return std::ranges::all_of(between, [&](const Edge* edge) { return fits(*edge, split, candidate); });
+
+    const Group &host = first.columns ? first : second, &guest = first.columns ? second : first;
+    const std::vector<AxisSet> places = places_for(guest, host, !between.empty());
+    if (places.empty()) return "they iterate over different shapes";
+    const auto place = std::ranges::find_if(places, [&](AxisSet axes) {
+      return std::ranges::all_of(between, [&](const Edge* edge) { return fits(*edge, host.space, axes); });
     });
-    if (level == levels.end()) {
+    if (place == places.end()) {
       const bool overwrites = std::ranges::any_of(between, [](const Edge* e) { return e->kind == Kind::overwrite; });
       return overwrites ? "the update is not elementwise, so it goes through a temporary"
                         : "an element needs values from outside its own row";
     }
-    merge.level = *level;
+    merge.axes = *place;
     if (first.cost + second.cost > kBudget) return "one kernel would be too large";
     if (const char* reason = search(a, b, true, merge.after)) return reason;
     return search(b, a, false, merge.before);
@@ -248,9 +260,11 @@ class Merger {
     first.rank = ranks[merge.before.size()];
     for (int i = 0; i < merge.after.size(); ++i) groups_[merge.after[i]].rank = ranks[merge.before.size() + 2 + i];
 
-    if (first.split.has_value() != second.split.has_value()) {
-      for (int anchor : first.split ? second.anchors : first.anchors) levels_[anchor] = merge.level;
-      if (second.split) std::tie(first.split, first.count) = std::tie(second.split, second.count);
+    if (first.columns.has_value() != second.columns.has_value()) {
+      for (int anchor : first.columns ? second.anchors : first.anchors) varies_[anchor] = merge.axes;
+      if (second.columns) {
+        std::tie(first.space, first.count, first.columns) = std::tie(second.space, second.count, second.columns);
+      }
     }
     for (int anchor : second.anchors) group_of_[anchor] = a;
     first.anchors.insert(first.anchors.end(), second.anchors.begin(), second.anchors.end());
@@ -265,12 +279,12 @@ class Merger {
 
   Segment describe(int g, const std::vector<int>& number, const std::vector<bool>& stored, bool fuse) {
     Group& group = groups_[g];
-    Segment segment{.kind = group.kind, .device = group.device, .split = group.split};
+    Segment segment{.kind = group.kind, .device = group.device, .space = group.space};
     std::ranges::sort(group.anchors);
     std::set<NodeId> reads;
     std::set<std::uint64_t> draws;
     for (int a : group.anchors) {
-      segment.members.push_back({anchors_[a].node, levels_[a], stored[anchors_[a].node] || node(a).op == Op::result});
+      segment.members.push_back({anchors_[a].node, varies_[a], stored[anchors_[a].node] || node(a).op == Op::result});
       for (const Read& read : anchors_[a].reads) reads.insert(read.source);
       for (NodeId draw : anchors_[a].draws) draws.insert(graph_[graph_[draw].operands[1]].value);
     }
@@ -296,7 +310,7 @@ class Merger {
   std::vector<Edge> edges_;
   std::vector<Group> groups_;
   std::vector<int> group_of_;
-  std::vector<Level> levels_;
+  std::vector<AxisSet> varies_;
   std::vector<int> visited_;
   int stamp_ = 0, merges_ = 0;
 };

@@ -1,50 +1,40 @@
-// How the threads of a GPU work together, and combine their states in the one order.
+// What all of a GPU's schedules share. A thread holds a *vector* of a few neighbouring columns, so that a warp's access
+// is contiguous and each thread's is one instruction.
 #pragma once
 
-#include "lower/evaluator.h"
-#include "lower/reducer.h"
+#include "lower/machine.h"
 
 namespace norn::cuda {
 
 using namespace lower;
 
+inline constexpr int kLogWarp = 5, kWarp = 1 << kLogWarp;
+/// The columns in a vector: 16 bytes of f32. A warp then has exactly the lanes of a row's order.
+inline constexpr int kLanes = kRowLanes / kWarp;
+/// The usual block, and a smaller one for threads that need nothing of each other, which evens out the last wave.
 inline constexpr int kLogBlock = 8, kBlock = 1 << kLogBlock;
+inline constexpr int kLogSmallBlock = 7, kSmallBlock = 1 << kLogSmallBlock;
 
 /// In the type of an index.
-Value special(Evaluator& e, Special which);
-void barrier(Builder& builder);
-void unrolled(Evaluator& e, int count, const std::function<void(Value)>& body, bool unroll = true);
+inline Value block_number(Emitter& out) { return convert(out.builder.special(Special::block), out.context.index_type); }
+inline Value thread_number(Emitter& out) {
+  return convert(out.builder.special(Special::thread), out.context.index_type);
+}
 
-/// Combines the states of each aligned group of 2^`log_threads` threads of a warp. All of them get the result.
-State fold_warp(Evaluator& e, const Reducer& reducer, const State& state, const sym::Expr& log_threads);
+/// A loop from 0 to `count`, whose counter has `name`. Only in an unrolled one can arrays be registers.
+inline void repeat(Emitter& out, const char* name, int count, bool unroll, const std::function<void(Value)>& body) {
+  out.builder.loop(out.constant(0), out.constant(count), 1, [&](Value i) { body(named(name, i)); }, unroll);
+}
+inline void unrolled(Emitter& out, const char* name, int count, const std::function<void(Value)>& body) {
+  repeat(out, name, count, true, body);
+}
 
-/// The pairwise tree over `count` leaves, at most 2^`depth`, with one register for each level.
-std::vector<State> fold_leaves(Evaluator& e, const std::vector<Reducer>& reducers, Value count, int depth,
-                               const std::function<std::vector<State>(Value)>& leaf);
+/// Whether `count` copies of the segment's body compile quickly.
+bool can_unroll(const Context& context, int count);
+/// Whether the body is so light that it must be unrolled, to have enough loads in flight.
+bool needs_unrolling(const Context& context);
 
-/// Combines down the columns of a block that is 2^`log_x` threads wide and 2^`log_y` high, of at most `threads`.
-/// Each thread brings `vectors` states.
-class BlockFolder {
- public:
-  BlockFolder(Evaluator& e, int lanes, sym::Expr log_x, sym::Expr log_y, int threads = kBlock, int vectors = 1)
-      : e_(e),
-        lanes_(lanes),
-        pitch_(threads * lanes),
-        vectors_(vectors),
-        log_x_(std::move(log_x)),
-        log_y_(std::move(log_y)) {}
-  /// Every thread takes part, and the top row gets the results. They last until the next fold.
-  using Vectors = std::function<State(Value number)>;
-  Vectors fold(const Reducer& reducer, const Vectors& states);
-  State fold(const Reducer& reducer, const State& state) {
-    return fold(reducer, [&](Value) { return state; })(e_.constant(0));
-  }
-
- private:
-  Evaluator& e_;
-  int lanes_, pitch_, vectors_;
-  sym::Expr log_x_, log_y_;
-  std::map<std::pair<std::size_t, DType>, int> arrays_;
-};
+/// Ends the kernel. Its blocks have `threads`, which is at most `max_threads` in any call.
+Function& launch(Emitter& out, const sym::Expr& blocks, const sym::Expr& threads, int max_threads, Decisions decisions);
 
 }  // namespace norn::cuda

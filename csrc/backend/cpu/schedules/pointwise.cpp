@@ -1,0 +1,57 @@
+// Work without reductions. An item is a piece of a row, which one sweep goes along.
+#include "backend/cpu/schedules/kinds.h"
+#include "backend/cpu/schedules/sweep.h"
+
+namespace norn::cpu {
+namespace {
+
+using sym::Expr;
+
+// Long enough that finding an item's row costs nothing beside it, and short enough that threads share the work evenly.
+constexpr int kItemColumns = 4096;
+// Under a lighter body the processor runs far enough ahead without a prefetch.
+constexpr int kCostThatDelaysLoads = 64;
+
+struct Pointwise {
+  Sweep sweep;
+  Expr items_in_row;
+  bool prefetches = false;
+
+  Decisions describe() const {
+    return {"pointwise",
+            {{"lanes", sweep.lanes},
+             {"columns in an item", kItemColumns},
+             {"prefetches", prefetches},
+             {"streams its stores", streams(sweep)}}};
+  }
+};
+
+Pointwise decide(Context& context, const Pass& pass) {
+  return {.sweep = decide_sweep(context, pass),
+          .items_in_row = sym::ceil_div(columns(context), kItemColumns),
+          .prefetches = context.has_draws() || context.cost() >= kCostThatDelaysLoads};
+}
+
+void emit(Context& context, const Pointwise& plan) {
+  const Pass& pass = plan.sweep.pass;
+  Emitter out(context);
+  prepare_constants(out, {&pass, 1});
+  out.builder.comment(purpose(context, "For each piece of a row", pass));
+  for_each_item(out, [&](Value item) {
+    const auto [row, number] =
+        rows(context) == 1 ? std::pair(out.constant(0), item) : out.divide(item, plan.items_in_row);
+    out.bind(kRow, named("row", row));
+    out.prepare(pass.roots, kRowLoop);
+    for_each_vector(out, plan.sweep, piece(out, number, kItemColumns, columns(context)), [&](Value) {
+      if (plan.prefetches) prefetch_columns_ahead(out, plan.sweep);
+      emit_pass(out, pass);
+    });
+  });
+  out.launch(rows(context) * plan.items_in_row, work(context), plan.describe());
+}
+
+}  // namespace
+
+void pointwise(Context& context, const Pass& pass) { emit(context, decide(context, pass)); }
+
+}  // namespace norn::cpu

@@ -1,0 +1,27 @@
+// The table of a CPU's schedules.
+#include "backend/cpu/schedules/schedules.h"
+
+#include "backend/cpu/schedules/kinds.h"
+
+namespace norn::cpu {
+
+Variant schedule(const Request& request, const Target& target) {
+  static constexpr Machine kMachine{
+      .load = load_lanes,
+      .store = store_lanes,
+      .is_whole_vectors = is_whole_vectors,
+      .column_lanes = choose_lanes,
+      .shares_rows = shares_rows,
+      .joins_columns = joins_columns,
+      .pointwise = pointwise,
+      .tiled = tiled,
+      .whole_rows = whole_rows,
+      .row_parts = row_parts,
+      .column_parts = column_parts,
+      .finish = finish,
+      .each = each,
+  };
+  return lower_segment(request, target, kMachine);
+}
+
+}  // namespace norn::cpu

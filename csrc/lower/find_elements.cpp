@@ -1,0 +1,280 @@
+// Pulls each member's index through the views that it reads.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/evaluate.h"
+#include "lower/context.h"
+#include "lower/divisions.h"
+#include "numerics/random/draw.h"
+#include "plan/segmenter/index_map.h"
+
+namespace norn::lower {
+namespace {
+
+using graph::NodeId;
+using graph::Op;
+using sym::Expr;
+using sym::Index;
+using sym::Shape;
+using Kind = Element::Kind;
+
+/// Expressions that are all at least 0 where a value is needed. They come from pads, concatenations and gathers.
+using Conditions = std::vector<Expr>;
+
+Conditions joined(Conditions all, const Conditions& more) {
+  for (const Expr& condition : more) {
+    if (std::ranges::count(all, condition) == 0) all.push_back(condition);
+  }
+  return all;
+}
+
+// The threads of the grid that PyTorch launches for `count` elements on a GPU that holds `resident` threads.
+Expr torch_cuda_grid(const Expr& count, const Expr& resident) {
+  constexpr int kBlock = 256;
+  const Expr blocks = sym::min(sym::ceil_div(count, kBlock), sym::floor_div(resident, kBlock));
+  return kBlock * sym::max(blocks, 1);
+}
+
+class Finder {
+ public:
+  /// `names_positions` makes an element of each position that would else be divided twice.
+  Finder(Context& context, const Nest& nest, bool names_positions)
+      : context_(context), graph_(context.plan.graph), names_positions_(names_positions), result_{nest} {}
+
+  Elements run() {
+    for (const segmenter::Member& member : context_.segment.members) add_member(member);
+    return std::move(result_);
+  }
+
+ private:
+  sym::Bounds& bounds() { return result_.nest.bounds; }
+  Expr simplified(const Expr& e) const { return result_.nest.bounds.simplify(e); }
+  bool is_nonnegative(const Expr& e) const { return result_.nest.bounds.is_nonnegative(e); }
+
+  void add_member(const segmenter::Member& member) {
+    const graph::Node& node = graph_[member.node];
+    const Position& position = result_.nest.positions.at(member.varies);
+    const Index index = result_.nest.reshaped(position, node.shape);
+    const int element = is(node.op, graph::OpClass::reduction) ? add_reduction(member.node, position.loops)
+                                                               : compute(member.node, index, {});
+    members_[member.node] = element;
+    if (!member.stored) return;
+    const bool in_place = std::ranges::any_of(
+        graph_.outputs, [&](const graph::Output& output) { return output.node == member.node && output.updates; });
+    result_.stores.push_back({member.node, element, offset(member.node, index), position.loops, in_place});
+  }
+
+  int add_reduction(NodeId id, LoopSet kept) {
+    const Nest& nest = result_.nest;
+    const NodeId operand = graph_[id].operands[0];
+    const Index every_point = nest.reshaped(nest.positions.at(context_.segment.space.all()), graph_[operand].shape);
+    const int element = add({Kind::reduction, id, {find(operand, every_point, {})}});
+    result_.list[element].varies = kept;
+    if (!(kept & nest.innermost())) ++result_.list[element].depth;
+    return element;
+  }
+
+  /// The element that has the node's value at `index`. It is needed only where `needed` holds.
+  int find(NodeId id, const Index& index, const Conditions& needed) {
+    if (const auto member = members_.find(id); member != members_.end()) return member->second;
+    // A tensor of rank 0 can be read anywhere, and so can a host scalar. One element then serves all their readers.
+    const bool in_memory = context_.plan.in_memory[id];
+    if (in_memory && graph_[id].shape.empty() && !needed.empty()) return find(id, index, {});
+    const auto key = std::tuple(id, index, context_.plan.host_scalar[id] ? Conditions{} : needed);
+    if (const auto known = known_.find(key); known != known_.end()) return known->second;
+    const int element = in_memory ? add({Kind::load, id, {}, offset(id, index), needed}) : compute(id, index, needed);
+    return known_[key] = element;
+  }
+
+  /// Like `find`, but from the node's operands and never from memory.
+  int compute(NodeId id, const Index& index, const Conditions& needed) {
+    const graph::Node& node = graph_[id];
+    const bool is_view = is(node.op, graph::OpClass::view);
+    if (is_view || node.op == Op::iota) count(node.shape);
+    if (node.op == Op::iota) return add({Kind::index, id, {}, simplified(index[0])});
+    if (context_.plan.host_scalar[id] || is(node.op, graph::OpClass::leaf)) return add({Kind::leaf, id});
+    if (node.op == Op::pad || node.op == Op::concat) return compute_choice(id, index, needed);
+    if (node.op == Op::gather) return compute_gather(id, index, needed);
+    if (node.op == Op::reshape) return find(node.operands[0], regrouped(id, index), needed);
+
+    std::vector<int> operands(node.operands.size());
+    for (int i = 0; i < operands.size(); ++i) operands[i] = find(node.operands[i], source(node, i, index), needed);
+    if (is_view || is(node.op, graph::OpClass::marker)) return operands[0];
+    return node.op == Op::draw ? compute_draw(id, index, operands) : add({Kind::compute, id, operands});
+  }
+
+  /// A pad or a concatenation takes its first operand within that one's extent, and its second elsewhere.
+  int compute_choice(NodeId id, const Index& index, const Conditions& needed) {
+    const graph::Node& node = graph_[id];
+    const int axis = node.axes[0];
+    const bool pads = node.op == Op::pad;
+    const Expr begin = pads ? node.sizes[0] : 0;
+    const Expr end = begin + graph_[node.operands[0]].shape[axis];
+
+    Conditions in_first;
+    if (begin != 0) require(in_first, index[axis] - begin);
+    if (end != node.shape[axis]) require(in_first, end - 1 - index[axis]);
+    const auto first = [&] { return find(node.operands[0], source(node, 0, index), joined(needed, in_first)); };
+    const auto second = [&] {
+      Conditions in_second;
+      if (!pads) require(in_second, index[axis] - end);
+      return find(node.operands[1], source(node, 1, index), joined(needed, in_second));
+    };
+
+    const auto never_holds = [&](const Expr& condition) { return is_nonnegative(-condition - 1); };
+    if (in_first.empty()) return first();
+    if (std::ranges::any_of(in_first, never_holds)) return second();
+    const int chosen = first();
+    return add({Kind::choice, id, {chosen, second()}, {}, in_first});
+  }
+
+  /// Adds `e >= 0` to `conditions`, unless it always holds.
+  void require(Conditions& conditions, const Expr& e) const {
+    const Expr condition = simplified(e);
+    if (!is_nonnegative(condition)) conditions.push_back(condition);
+  }
+
+  int compute_gather(NodeId id, const Index& index, const Conditions& needed) {
+    const graph::Node& node = graph_[id];
+    const NodeId table = node.operands[0];
+    const int axis = node.axes[0];
+    const int given = find(node.operands[1], index, needed);
+    const sym::Symbol picked = kFirstGathered + add({Kind::gathered, id, {given}, graph_[table].shape[axis]});
+    bounds().add_unbounded(picked);
+    count(graph_[table].shape);
+
+    Index in_table = source(node, 0, index);
+    in_table[axis] = Expr::symbol(picked);
+    const Conditions in_range{Expr::symbol(picked)};
+    return add({Kind::choice, id, {find(table, in_table, joined(needed, in_range))}, {}, in_range});
+  }
+
+  int compute_draw(NodeId id, const Index& index, const std::vector<int>& key) {
+    const graph::Node& node = graph_[id];
+    const int rank = static_cast<int>(node.sizes.size()) / 2;
+    const Shape whole(node.sizes.begin(), node.sizes.begin() + rank);
+    const std::span origin = std::span(node.sizes).subspan(rank, rank);
+    Index in_whole(index.end() - rank, index.end());
+    for (int axis = 0; axis < rank; ++axis) in_whole[axis] = in_whole[axis] + origin[axis];
+    count(whole);
+
+    Element element{Kind::draw, id, key, simplified(sym::linearize(in_whole, whole))};
+    if (random::Draw::unpack(node.value).algorithm == random::Algorithm::torch_cuda) {
+      element.conditions = {torch_cuda_grid(sym::product(whole), node.sizes.back())};
+    }
+    return add(std::move(element));
+  }
+
+  // Indices.
+
+  /// Where the node's element at `index` reads one of its operands.
+  Index source(const graph::Node& node, int operand, const Index& index) const {
+    if (sym::product(node.shape) == 0) return Index(graph_[node.operands[operand]].shape.size());
+    return segmenter::operand_index(graph_, node, operand, index, result_.nest.bounds);
+  }
+
+  /// `source` for a reshape. A position that is computed once, under a name, and only then divided, stays within its
+  /// tensor.
+  Index regrouped(NodeId id, const Index& index) {
+    const graph::Node& node = graph_[id];
+    if (!names_positions_ || sym::product(node.shape) == 0) return source(node, 0, index);
+    const auto rename = [&](const Expr& position, std::span<const Expr> sizes) {
+      if (!would_nest_divisions(position, sizes)) return position;
+      const Expr limit = sym::product(sizes);
+      const auto [entry, is_new] = names_.try_emplace({position, limit});
+      if (is_new) entry->second = add({Kind::named, id, {}, position, {limit}});
+      return Expr::symbol(kFirstGathered + entry->second);
+    };
+    return sym::reshape_index(index, node.shape, graph_[node.operands[0]].shape, bounds(), rename);
+  }
+
+  /// Whether splitting `position` over axes of these sizes divides a quotient.
+  bool would_nest_divisions(const Expr& position, std::span<const Expr> sizes) const {
+    for (int axis = 1; axis < sizes.size(); ++axis) {
+      if (nests_divisions(simplified(sym::floor_div(position, sym::product(sizes.subspan(axis)))))) return true;
+    }
+    return false;
+  }
+
+  /// The distance, in elements, from a tensor's address to its element at `index`.
+  Expr offset(NodeId id, const Index& index) {
+    const Shape& shape = graph_[id].shape;
+    const std::int64_t layout = context_.layout(id);
+    count(shape);
+    if (layout == kRowMajor) return simplified(sym::linearize(index, shape));
+
+    const Slots::Tensor& tensor = context_.slots.tensors.at(id);
+    count({Expr::symbol(tensor.reach())});
+    Expr sum;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (layout == kLastAxisRepeats && axis + 1 == shape.size()) continue;
+      bounds().add_unbounded(tensor.stride(axis));
+      const Expr stride = axis == layout ? 1 : Expr::symbol(tensor.stride(axis));
+      sum = sum + simplified(index[axis]) * stride;
+    }
+    return sum;
+  }
+
+  /// Notes that the type of indices must reach every element of `shape`.
+  void count(const Shape& shape) {
+    const Expr elements = sym::product(shape);
+    if (std::ranges::count(result_.counts, elements) == 0) result_.counts.push_back(elements);
+  }
+
+  // The list.
+
+  /// Fills in what follows from the element's operands and expressions, and gives its number.
+  int add(Element element) {
+    element.short_nans = has_short_nans(element);
+    element.needs = element.operands;
+    const auto note = [&](sym::Symbol symbol) {
+      if (is_gathered(symbol)) {
+        element.needs.push_back(symbol - kFirstGathered);
+      } else if (is_variable(symbol)) {
+        element.varies |= bit(symbol - kFirstVariable);
+      }
+      return false;
+    };
+    sym::mentions(element.position, note);
+    for (const Expr& condition : element.conditions) sym::mentions(condition, note);
+    for (int need : element.needs) {
+      element.varies |= result_[need].varies;
+      element.depth = std::max(element.depth, result_[need].depth);
+    }
+    result_.list.push_back(std::move(element));
+    return result_.size() - 1;
+  }
+
+  // Such a value rounds to bf16 in fewer instructions. Long NaNs come only from f32, f16 and f64 that are given.
+  bool has_short_nans(const Element& element) const {
+    constexpr Op kPassNansOn[] = {Op::add,  Op::sub, Op::mul,     Op::div,     Op::neg,         Op::abs,
+                                  Op::sqrt, Op::fma, Op::minimum, Op::maximum, Op::select,      Op::sum,
+                                  Op::prod, Op::max, Op::min,     Op::exp,     Op::gaussian_cdf};
+    const graph::Node& node = graph_[element.node];
+    if (!is_float(node.dtype) || node.dtype == bf16 || element.kind == Kind::draw) return true;
+    if (node.dtype != f32 || element.kind == Kind::load) return false;
+    if (node.op == Op::constant) return !std::isnan(graph::to_double(node.value, f32));
+    if (node.op == Op::cast) return graph_[node.operands[0]].dtype == bf16 || !is_float(graph_[node.operands[0]].dtype);
+    return element.kind != Kind::leaf && std::ranges::count(kPassNansOn, node.op) > 0 &&
+           std::ranges::all_of(element.operands, [&](int operand) { return result_[operand].short_nans; });
+  }
+
+  Context& context_;
+  const graph::Graph& graph_;
+  const bool names_positions_;
+  Elements result_;
+  std::map<NodeId, int> members_;
+  std::map<std::tuple<NodeId, Index, Conditions>, int> known_;
+  /// By the position and its limit.
+  std::map<std::pair<Expr, Expr>, int> names_;
+};
+
+}  // namespace
+
+Elements find_elements(Context& context, const Nest& nest) {
+  // Most divisions cancel in the end, which a name would prevent.
+  Elements plain = Finder(context, nest, false).run();
+  return nests_divisions(plain) ? Finder(context, nest, true).run() : plain;
+}
+
+}  // namespace norn::lower
