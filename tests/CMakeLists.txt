@@ -43,10 +43,13 @@ norn_test(frontend/text norn_text)
 norn_test(graph/passes norn_text norn_passes norn_reference)
 norn_test(plan/planner norn_text norn_passes norn_planner)
 norn_test(plan/segmenter norn_text norn_passes norn_planner norn_segmenter)
+norn_test(kernel norn_kernel)
+norn_test(lower norn_exec)
 norn_test(backend/reference norn_reference)
 norn_test(exec norn_exec)
 
 if(NORN_HAS_CUDA)
+  norn_test(backend/cuda/source norn_exec)
   add_subdirectory(cuda_sim)
 endif()
 

@@ -215,6 +215,22 @@ TEST_P(Compiled, TheLogNamesWhatNeededEachVariant) {
   EXPECT_EQ(variants(tested), 2);
 }
 
+TEST_P(Compiled, KernelsThatDifferOnlyInTheirNamesAreCompiledOnce) {
+  const Program first = program("dim R, C\ninput x: f32[R, C]\ny = softmax(dropout(x, 0.125) + 7)\noutput y");
+  const Program second = program(R"(# Other names, other lines, and a name for every step.
+    dim tokens, width
+    input logits: f32[tokens, width]
+    kept = dropout(logits, 0.125)
+    shifted = kept + 7
+    weights = softmax(shifted)
+    output weights)");
+  const Array x = Array::counting(f32, {5, 100});
+  const Results expected = run(first, {x});
+  EXPECT_SAME(expected[0], run(second, {x})[0]);
+  EXPECT_EQ(second.statistics().compiled, 0);
+  EXPECT_EQ(second.statistics().cache_hits, 1);
+}
+
 TEST_P(Compiled, AContiguousReshapeLeavesNoDivision) {
   const std::string start = "dim A, B, C\ninput x: f32[A, B, C]\ninput z: f32[A * B, C]\ny = ";
   const auto divides = [&](const std::string& expression) {
