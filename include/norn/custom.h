@@ -35,7 +35,7 @@ struct CustomOp {
 /// Custom operations by name. Fusions keep the operations that they use alive.
 class NORN_API Registry {
  public:
-  /// Refuses a name that is taken, built in, or no identifier.
+  /// Refuses a name that is taken, reserved, or no identifier. In text, it hides a built-in operation of that name.
   void add(const std::string& name, CustomOp op);
   /// Null when there is none.
   std::shared_ptr<const CustomOp> find(std::string_view name) const;
