@@ -152,6 +152,6 @@ norn_status norn_prepare_with(const norn_program* program, const norn_argument* 
                               const DLTensor* outputs, size_t output_count, const norn_run_options* options) {
   return guarded([&] {
     const Views views(program, arguments, argument_count, outputs, output_count);
-    program->program.prepare(views.arguments(), views.outputs(), Options(options).converted());
+    program->program.prepare_with(views.arguments(), views.outputs(), Options(options).converted());
   });
 }

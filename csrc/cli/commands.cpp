@@ -205,7 +205,7 @@ int bench(const Options& options) {
 
   const double compile_time = milliseconds([&] {
     job.program = compile(job.fusion, options.compile);
-    job.program.prepare(arguments, outputs, job.run_options);
+    job.program.prepare_with(arguments, outputs, job.run_options);
   });
   const auto call = [&] {
     job.program.run_into(arguments, outputs, job.run_options);

@@ -51,10 +51,10 @@ std::size_t Program::workspace_bytes(List<Argument> arguments, List<TensorView> 
 }
 
 void Program::prepare(List<Argument> arguments, List<TensorView> outputs) const {
-  prepare(arguments, outputs, kNoOptions);
+  prepare_with(arguments, outputs, kNoOptions);
 }
 
-void Program::prepare(List<Argument> arguments, List<TensorView> outputs, const RunOptions& options) const {
+void Program::prepare_with(List<Argument> arguments, List<TensorView> outputs, const RunOptions& options) const {
   RunOptions compiling = options;
   compiling.compile = true;
   exec::Call call(*state_, arguments, Presence::devices, compiling);

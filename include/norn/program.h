@@ -155,7 +155,7 @@ class NORN_API Program {
   /// Compiles and loads what this call would need.
   void prepare(List<Argument> arguments, List<TensorView> outputs = {}) const;
   /// Likewise, on the threads and for the streams of `options`, whose other members play no part.
-  void prepare(List<Argument> arguments, List<TensorView> outputs, const RunOptions& options) const;
+  void prepare_with(List<Argument> arguments, List<TensorView> outputs, const RunOptions& options) const;
 
   /// The sizes of every parameter (none for a scalar, its value for a dim), given some dims by name and some inputs'
   /// sizes by name. Dims that these leave open take a typical value that meets the requirements.

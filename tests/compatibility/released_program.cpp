@@ -6,11 +6,16 @@
 #include <cmath>
 #include <cstdio>
 #include <stack>
+#include <tuple>
 
 using namespace norn;
 
 // No function's type leads abidiff to this struct.
 static_assert(sizeof(Timing) == 24 && offsetof(Timing, milliseconds) == 8 && offsetof(Timing, bytes) == 16);
+
+// A binding generator takes such addresses, so a released function gains no overload.
+[[maybe_unused]] const auto kMembers =
+    std::tuple(&Program::run, &Program::prepare, &Program::explain, &Program::emit, &softmax);
 
 int main() {
   const double pi = 4 * atan(1.0);
