@@ -13,7 +13,6 @@ from typing import Any
 import norn
 import torch
 import transformers
-from norn.backend import compile_graph
 
 MODELS = {
     "distilbert/distilgpt2": "AutoModelForCausalLM",
@@ -68,7 +67,7 @@ def check(name: str) -> bool:
         torch.compiler.reset()
         norn.reports.clear()
         expected = train(name, lambda model: model, autocast) if autocast else exact
-        got = train(name, lambda model: torch.compile(model, backend=compile_graph), autocast)
+        got = train(name, lambda model: torch.compile(model, backend="norn"), autocast)
         fusions = sum(len(report.fusions) for report in norn.reports)
         print(f"{name}, {'bf16 autocast' if autocast else 'f32'}: {fusions} fusions in {len(norn.reports)} graphs")
         for what, value in got.items():
