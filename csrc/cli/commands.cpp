@@ -122,6 +122,15 @@ double gigabytes_per_second(std::int64_t bytes, double time) {
   return time > 0 ? static_cast<double>(bytes) / time / 1e6 : 0;
 }
 
+/// A call with made-up sizes and scalars, if one can be found quickly.
+Call make_typical_call(const Program& program, std::uint64_t seed) {
+  // The search for sizes grows faster than the number of requirements that they must meet.
+  constexpr std::size_t kMostRequirements = 12;
+  if (const std::size_t count = program.signature().requirements.size(); count > kMostRequirements)
+    refuse("sizes that meet {} requirements take long to find; give them as DIM=SIZE", count);
+  return make_call(program, {}, Missing::describe, seed);
+}
+
 std::string to_text(const Measurements& measured, const std::string& device_name) {
   std::string text = fmt::format("{}\ncompile    {:10.4f} ms  {} compiled, {} from the cache\n", device_name,
                                  measured.compile_time, measured.statistics.compiled, measured.statistics.cache_hits);
@@ -156,11 +165,22 @@ int run(const Options& options) {
 
 int explain(const Options& options) {
   const Program program = compile(load_fusion(options.file, options.plugins), options.compile);
-  // One plan serves all arguments, so they are only checked.
+  const Format format = options.json ? Format::json : options.dot ? Format::dot : Format::text;
+  // Arguments that the user gave must be right. Those that are made up need not even exist.
+  std::optional<Call> call;
   if (!options.words.empty()) {
-    program.output_shapes(make_call(program, options.words, Missing::describe, options.seed).arguments);
+    call = make_call(program, options.words, Missing::describe, options.seed);
+    program.output_shapes(call->arguments);
   }
-  print_bytes(program.explain(options.json ? Format::json : options.dot ? Format::dot : Format::text));
+  try {
+    if (!call) call = make_typical_call(program, options.seed);
+    print_bytes(program.explain_call(format, call->arguments, options.architecture));
+  } catch (const Error& error) {
+    // The architecture is the user's too.
+    if (!options.architecture.empty()) throw;
+    print_bytes(program.explain(format));
+    fmt::print(stderr, "norn: the launches are left out: {}\n", error.what());
+  }
   return 0;
 }
 

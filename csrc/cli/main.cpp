@@ -91,7 +91,8 @@ int dispatch(int argc, char** argv) {
     require(by_name.contains(text), stages, text);
     o.stage = by_name.at(text);
   })->required();
-  emitting->add_option("--arch", o.architecture, "A CUDA architecture, such as sm_90")->type_name("NAME");
+  for (CLI::App* command : {explaining, emitting})
+    command->add_option("--arch", o.architecture, "A CUDA architecture, such as sm_90")->type_name("NAME");
 
   CLI::App* checking = add_command(app, "check", "Run twice, and compare with the reference interpreter", o);
   add_command(app, "bench", "Time the compiler, each kernel and a whole call", o)

@@ -87,6 +87,9 @@ class Writer {
     add("draws", fmt::to_string(fmt::join(segment.draws, ", ")));
     if (segment.kind == Segment::Kind::kernel) add("keeps", values(members(segment, false)));
     add("writes", values(members(segment, true)));
+    if (explanation_.decisions && s < explanation_.decisions->launches.size()) {
+      for (const lower::Description& launch : explanation_.decisions->launches[s]) add("launch", to_string(launch));
+    }
     return result;
   }
 
@@ -112,6 +115,18 @@ class Writer {
         explanation_.segment_of[*update.temporary], explanation_.names[*update.temporary], storing);
   }
 
+  /// For which sizes and which segments the launches are shown.
+  void add_limits_of(const Explanation::Decisions& decisions, Lines& notes) const {
+    Lines sizes;
+    for (int i = 0; i < decisions.sizes.size(); ++i)
+      sizes.push_back(fmt::format("{} = {}", explanation_.dims[i].name, decisions.sizes[i]));
+    if (!sizes.empty()) notes.push_back(fmt::format("launches are for {}", fmt::join(sizes, ", ")));
+    if (decisions.launches.size() < segments_.size()) {
+      notes.push_back(fmt::format("launches are left out from segment {} on, for speed; `emit` shows them all",
+                                  decisions.launches.size()));
+    }
+  }
+
   Lines facts() const {
     Lines result;
     for (const Explanation::Update& update : explanation_.updates) result.push_back(account_of(update));
@@ -120,6 +135,7 @@ class Writer {
           fmt::format("dim {} in [{}, {}", dim.name, dim.min, dim.max ? fmt::format("{}]", *dim.max) : "inf)"));
     }
     for (const std::string& requirement : explanation_.requirements) result.push_back("require " + requirement);
+    if (explanation_.decisions) add_limits_of(*explanation_.decisions, result);
     return result;
   }
 

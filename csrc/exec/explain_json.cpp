@@ -43,6 +43,19 @@ Json update_json(const Explanation::Update& update, const Explanation& explanati
           {"rewrites", "all"}};
 }
 
+void add_decisions(const Explanation::Decisions& decisions, const Explanation& explanation, Json& plan) {
+  for (int s = 0; s < decisions.launches.size(); ++s) {
+    Json& launches = plan["segments"][s]["launches"] = Json::array();
+    for (const lower::Description& launch : decisions.launches[s]) {
+      Json choices = Json::object();
+      for (const auto& [name, value] : launch.decisions) choices[name] = value;
+      launches.push_back({{"schedule", launch.schedule}, {"decisions", std::move(choices)}});
+    }
+  }
+  Json& sizes = plan["sizes"] = Json::object();
+  for (int i = 0; i < decisions.sizes.size(); ++i) sizes[explanation.dims[i].name] = decisions.sizes[i];
+}
+
 }  // namespace
 
 std::string to_json(const Explanation& explanation) {
@@ -56,11 +69,12 @@ std::string to_json(const Explanation& explanation) {
   for (const Explanation::DimRange& dim : explanation.dims) {
     dims[dim.name] = {{"min", dim.min}, {"max", dim.max ? Json(*dim.max) : Json()}};
   }
-  const Json plan{{"segments", std::move(segments)},
-                  {"copies", std::move(copies)},
-                  {"updates", std::move(updates)},
-                  {"dims", std::move(dims)},
-                  {"requirements", explanation.requirements}};
+  Json plan{{"segments", std::move(segments)},
+            {"copies", std::move(copies)},
+            {"updates", std::move(updates)},
+            {"dims", std::move(dims)},
+            {"requirements", explanation.requirements}};
+  if (explanation.decisions) add_decisions(*explanation.decisions, explanation, plan);
   constexpr int kIndent = 2;
   return plan.dump(kIndent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }

@@ -3,6 +3,7 @@
 
 #include <norn/program.h>
 
+#include "lower/describe.h"
 #include "plan/planner/planner.h"
 #include "plan/segmenter/plan.h"
 
@@ -21,6 +22,13 @@ struct Explanation {
     std::int64_t min = 0;
     std::optional<std::int64_t> max;
   };
+  /// What the schedules decide for one call.
+  struct Decisions {
+    /// One for each of `dims`.
+    std::vector<std::int64_t> sizes;
+    /// The launches of each segment. A long plan has them only for its first segments.
+    std::vector<std::vector<lower::Description>> launches;
+  };
 
   const segmenter::Plan& plan;
   std::span<const std::string> requirements;
@@ -33,6 +41,7 @@ struct Explanation {
   std::vector<planner::Copy> copies;
   std::vector<Update> updates;
   std::vector<DimRange> dims;
+  std::optional<Decisions> decisions;
 };
 
 /// The result refers to `plan` and `signature`.

@@ -6,33 +6,84 @@
 #include "lower/describe.h"
 
 namespace norn {
+namespace {
+
+// A schedule's decisions cost as much as its kernel IR. This many instructions keep `explain` within about a second.
+constexpr std::size_t kMostInstructionsToExplain = 200'000;
+
+/// Schedules segments for a call that is described and never made.
+class Rehearsal {
+ public:
+  struct Scheduled {
+    std::vector<lower::Launch> launches;
+    std::vector<lower::Description> descriptions;
+  };
+
+  Rehearsal(Program::State& program, List<Argument> arguments, std::string_view architecture)
+      : program_(program),
+        compilers_({program.processor, std::string(architecture)}),
+        call_(program, arguments, exec::Presence::shapes, options_) {
+    call_.bind_outputs({});
+  }
+
+  const backend::Compilers& compilers() const { return compilers_; }
+  std::int64_t size_of(sym::Symbol dim) { return call_.frame().slots[dim]; }
+
+  /// By the compiler that has `stage`. A copy or a custom operation has no launches.
+  Scheduled schedule(const segmenter::Segment& segment, Stage stage) {
+    if (segment.kind != segmenter::Segment::Kind::kernel) return {};
+    const lower::Request request{program_.plan, segment, program_.binding.slots(), call_.frame().slots};
+    lower::Variant variant = compilers_.of(stage, segment.device).schedule(request);
+    std::vector<lower::Description> descriptions = lower::describe(request, variant);
+    return {std::move(variant.launches), std::move(descriptions)};
+  }
+
+ private:
+  const Program::State& program_;
+  const backend::Compilers compilers_;
+  const RunOptions options_{};
+  exec::Call call_;
+};
+
+}  // namespace
 
 std::string Program::explain(Format format) const {
   return to_string(exec::explain(state_->plan, state_->copies, signature()), format);
 }
 
+std::string Program::explain_call(Format format, List<Argument> arguments, std::string_view architecture) const {
+  Rehearsal rehearsal(*state_, arguments, architecture);
+  exec::Explanation explanation = exec::explain(state_->plan, state_->copies, signature());
+  // An interpreter launches nothing.
+  if (state_->segments.empty()) return to_string(explanation, format);
+
+  exec::Explanation::Decisions decisions;
+  for (const sym::Symbol dim : state_->plan.graph.dims.dims()) decisions.sizes.push_back(rehearsal.size_of(dim));
+  std::size_t instructions = 0;
+  for (const segmenter::Segment& segment : state_->segments) {
+    if (instructions > kMostInstructionsToExplain) break;
+    Rehearsal::Scheduled scheduled = rehearsal.schedule(segment, Stage::kernel);
+    for (const lower::Launch& launch : scheduled.launches) instructions += launch.function.instructions.size();
+    decisions.launches.push_back(std::move(scheduled.descriptions));
+  }
+  explanation.decisions = std::move(decisions);
+  return to_string(explanation, format);
+}
+
 std::string Program::emit(Stage stage, List<Argument> arguments, std::string_view architecture) const {
   if (stage == Stage::graph) return state_->text;
   if (stage == Stage::primitives) return to_string(state_->plan.graph);
-  const backend::Compilers compilers({state_->processor, std::string(architecture)});
-  const RunOptions no_options;
-  exec::Call call(*state_, arguments, exec::Presence::shapes, no_options);
-  call.bind_outputs({});
-
+  Rehearsal rehearsal(*state_, arguments, architecture);
   std::vector<lower::Launch> launches;
   std::string listing;
   for (int s = 0; s < state_->plan.segments.size(); ++s) {
-    const segmenter::Segment& segment = state_->plan.segments[s];
-    if (segment.kind != segmenter::Segment::Kind::kernel) continue;
-    const lower::Request request{state_->plan, segment, state_->binding.slots(), call.frame().slots};
-    lower::Variant variant = compilers.of(stage, segment.device).schedule(request);
-    lower::describe(request, variant);
-    for (lower::Launch& launch : variant.launches) {
+    for (lower::Launch& launch : rehearsal.schedule(state_->plan.segments[s], stage).launches) {
       if (stage == Stage::kernel) listing += fmt::format("segment {}: {}", s, to_string(launch.function));
       launches.push_back(std::move(launch));
     }
   }
-  return stage == Stage::kernel ? listing : compilers.of(stage, state_->devices[0]).emit(stage, launches);
+  if (stage == Stage::kernel) return listing;
+  return rehearsal.compilers().of(stage, state_->devices[0]).emit(stage, launches);
 }
 
 }  // namespace norn

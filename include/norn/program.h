@@ -164,6 +164,8 @@ class NORN_API Program {
 
   /// The plan. Needs no GPU.
   std::string explain(Format format = Format::text) const;
+  /// The plan, and what each segment's schedule decides for this call, which is given as to `emit`. Needs no GPU.
+  std::string explain_call(Format format, List<Argument> arguments, std::string_view architecture = {}) const;
   /// One stage of compilation for this call, whose pointers may be null. `architecture` is such as "sm_90". Needs no
   /// GPU.
   std::string emit(Stage stage, List<Argument> arguments, std::string_view architecture = {}) const;

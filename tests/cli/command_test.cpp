@@ -395,6 +395,27 @@ TEST_F(Command, ExplainsBoundariesOrderAndDims) {
   norn("explain f.norn H=12", 1);
 }
 
+TEST_F(Command, ExplainsLaunchesForTheGivenOrTypicalSizes) {
+  expect_all(norn("explain scale.norn"), {"\n  launch ", "launches are for R = 1024, C = 1024\n"});
+  const Json plan = Json::parse(norn("explain scale.norn x=x.npy --json --device cuda --arch sm_75"));
+  expect_fields(plan, R"({"sizes": {"R": 2, "C": 3}})");
+  EXPECT_FALSE(plan["segments"][0].at("launches").at(0).at("decisions").empty());
+  norn("explain scale.norn --arch volta", 1);
+  expect_all(read("stderr"), {"no architecture"});
+}
+
+TEST_F(Command, ExplainsThePlanWhenNoArgumentsCanBeMadeUp) {
+  write("f.norn", "scalar p: f64\ny = bernoulli([4], p + 1)\noutput y\n");
+  expect_all(norn("explain f.norn"), {"segment 0: "});
+  expect_all(read("stderr"), {"launches are left out: bernoulli"});
+
+  std::string ascending = "dim d0\ny = iota(d0)\noutput y\n";
+  for (int i = 1; i < 50; ++i) ascending += fmt::format("dim d{0}\nrequire d{1} < d{0}\n", i, i - 1);
+  write("f.norn", ascending);
+  expect_all(norn("explain f.norn"), {"segment 0: "});
+  expect_all(read("stderr"), {"requirements take long to find"});
+}
+
 TEST_F(Command, ExplainsCopiesAndUpdates) {
   write("f.norn",
         "input a: f32[9, 9] on \"cuda:0\"\ninput b: f32[9] on \"cpu\"\ninput node: f32[9] on \"cpu\"\n"

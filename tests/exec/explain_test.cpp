@@ -1,4 +1,5 @@
 // What `explain` says: names, source lines and updates.
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <norn/norn.h>
 
@@ -62,6 +63,38 @@ TEST(Explain, CallsAnUpdateInPlaceExactlyWhenItTakesNoWorkspace) {
     const Program program = compile(parse("input x: f32[8]\n" + body, {.registry = &registry}));
     const bool says_in_place = program.explain().find("update x in place") != std::string::npos;
     EXPECT_EQ(says_in_place, program.workspace_bytes({x}) == 0) << program.explain();
+  }
+}
+
+TEST(Explain, ShowsLaunchesThatFollowTheSizesOnAnyDevice) {
+  for (const Device device : {Device::cpu(), Device::cuda()}) {
+    const Program program = compile(parse("dim R, C\ninput x: f32[R, C]\ny = sum(x, 1)\noutput y"), {device});
+    const auto launches = [&](std::int64_t rows, std::int64_t columns) {
+      const std::string text = program.explain_call(Format::text, {TensorView(nullptr, f32, {rows, columns})});
+      expect_mention(text, fmt::format("launches are for R = {}, C = {}\n", rows, columns));
+      const std::size_t first = text.find("\n  launch ");
+      return text.substr(first, text.find("\ndim ") - first);
+    };
+    EXPECT_NE(launches(4096, 64), launches(1, 1 << 24));
+    EXPECT_EQ(program.explain().find("launch"), std::string::npos);
+  }
+}
+
+TEST(Explain, SaysWhereTheLaunchesOfALongPlanStop) {
+  Fusion fusion;
+  Value x = fusion.input("x", f32, {1000});
+  for (int i = 0; i < 2000; ++i) x = segment_boundary(sin(x) + exp(x));
+  fusion.output("y", x);
+  const std::string text = compile(fusion).explain_call(Format::text, {TensorView(nullptr, f32, {1000})});
+  expect_mention(text, "segment 1999: ");
+  expect_mention(text, "launches are left out from segment ");
+}
+
+TEST(Emit, GivesKernelsTheFusionsNames) {
+  const Program program = compile(parse("dim N\ninput price: f32[N]\npayoff = relu(price - 100)\noutput payoff"));
+  for (const Stage stage : {Stage::kernel, Stage::cuda}) {
+    const std::string listing = program.emit(stage, {TensorView(nullptr, f32, {77})});
+    for (const char* part : {"price", "payoff", "N = 77"}) expect_mention(listing, part);
   }
 }
 
