@@ -36,8 +36,8 @@ TEST(Explain, GivesTheLinesThatEachSegmentComputes) {
     # The second kernel.
     y = c - x
     output y)");
-  expect_mention(text, "segment 0: pointwise on cpu\n  lines  2-3, 5\n");
-  expect_mention(text, "segment 1: pointwise on cpu\n  lines  5, 7\n");
+  expect_mention(text, "segment 0: pointwise on cpu, over [8]\n  lines  2-3, 5\n");
+  expect_mention(text, "segment 1: pointwise on cpu, over [8]\n  lines  5, 7\n");
 }
 
 TEST(Explain, GivesNoLinesForAFusionWithoutText) {
