@@ -8,6 +8,9 @@ target_compile_definitions(norn_bench PRIVATE NORN_SOURCE_DIR="${PROJECT_SOURCE_
 # The limit that Norn is held to is optimised in all build types.
 set_source_files_properties(by_hand.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
+add_executable(norn_stages stages.cpp)
+target_link_libraries(norn_stages PRIVATE norn::norn benchmark::benchmark)
+
 if(NORN_BUILD_TESTS)
   # Times nothing that matters: it shows that the suite runs, and that the hand-written kernels give Norn's values.
   add_test(NAME benchmarks COMMAND norn_bench --shrink=64 --benchmark_min_time=0.001
