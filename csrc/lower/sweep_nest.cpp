@@ -14,8 +14,8 @@ using sym::Expr;
 using sym::Index;
 using sym::Shape;
 
-// A tile is worth its cost when both of its axes are longer than this.
-constexpr int kShortestTile = 3;
+// A transposed axis of at most this length cannot fill the smallest square that a schedule turns, which is 4 x 4.
+constexpr int kLongestUntiledAxis = 3;
 // Each takes a block of a CPU's cache, or 16 of a GPU thread's registers. Any more are read lane by lane.
 constexpr int kMostTiledLoads = 4;
 
@@ -180,7 +180,7 @@ Elements choose_pointwise(Context& context) {
     Elements tiled = find_elements(context, axes.nest(first, tile));
     if (tiled_loads(tiled).empty()) continue;
     const Expr shorter = sym::min(tiled.nest.extents[kMiddle], tiled.nest.extents[kColumn]);
-    if (context.probe.at_most(shorter, kShortestTile, "whether a transposed axis is very short")) break;
+    if (context.probe.at_most(shorter, kLongestUntiledAxis, "whether a transposed axis is very short")) break;
     return tiled;
   }
   return std::move(plain);

@@ -40,9 +40,13 @@ class Writer : public llvm::IRBuilder<> {
   /// Kernel IR puts the usual case first. A branch with one side is for a rare one.
   void branch(llvm::Value* condition, const std::function<void()>& body, const std::function<void()>& otherwise = {}) {
     llvm::BasicBlock *first = new_block(), *second = new_block(), *after = otherwise ? new_block() : second;
+    // These odds are not counts. They only have to be steep enough that LLVM moves the rare side out of the straight
+    // path, and spills there.
+    constexpr int kOddsAgainstSecondSide = 1000, kOddsAgainstLoneSide = 100;
     llvm::MDBuilder metadata(getContext());
     CreateCondBr(condition, first, second,
-                 otherwise ? metadata.createBranchWeights(1000, 1) : metadata.createBranchWeights(1, 100));
+                 otherwise ? metadata.createBranchWeights(kOddsAgainstSecondSide, 1)
+                           : metadata.createBranchWeights(1, kOddsAgainstLoneSide));
     SetInsertPoint(first);
     body();
     CreateBr(after);

@@ -8,9 +8,12 @@ namespace norn::cpu {
 
 using namespace lower;
 
-/// Rows of at most so many columns get narrower vectors, and fewer lanes for their sums. The second is the widest
-/// vector that a pass with sums can have.
-inline constexpr int kVeryShortRow = 8, kShortRow = 64;
+/// Rows of at most so many columns get a vector of just this width, which is one AVX2 register of f32. The usual
+/// vector of several registers would be mostly off.
+inline constexpr int kVeryShortRow = 8;
+/// Rows of at most so many columns reach only half of the lanes of a sum's order, so their sums leave out the rest.
+/// It is four AVX-512 registers of f32: the widest vector that a segment with several passes or with column sums gets.
+inline constexpr int kShortRow = 64;
 bool rows_are_short(Context& context);
 
 /// The lanes of a vector along the columns.
@@ -30,12 +33,14 @@ void for_each_item(Emitter& out, const std::function<void(Value item)>& body);
 /// About how many instructions the whole space takes, from which a launch chooses its threads.
 inline sym::Expr work(const Context& context) { return context.points() * context.cost(); }
 
-// A thread has kScratchBytes, which these two share with room for their padding.
+// A thread has kScratchBytes, which these two share.
 
 /// For what a row keeps between passes. It is 7/8 of a second-level cache of 1 MiB.
 inline constexpr std::int64_t kRowCacheBytes = 896 << 10;
-/// For the running sums of columns. Only their newest level is hot.
+/// For the running sums of columns. Only their newest level is hot, so it is the scratch memory that limits them, and
+/// not a cache: this leaves 384 KiB of it for the trees of row sums and for the padding of every array.
 inline constexpr std::int64_t kColumnSumBytes = 768 << 10;
+static_assert(kScratchBytes - kRowCacheBytes - kColumnSumBytes == 384 << 10);
 
 /// How many columns of `bytes` each fit `capacity`, in whole vectors.
 constexpr std::int64_t columns_that_fit(std::int64_t capacity, std::int64_t bytes) {

@@ -9,11 +9,13 @@ namespace {
 
 using sym::Expr;
 
-// In a shorter row, the partial vectors at both ends would leave little to stream.
-constexpr int kShortestEarlyRow = 256;
+// Four of the usual AVX-512 vectors. Starting early makes the first and the last one partial, which in such a row
+// would leave little to stream.
+constexpr int kLongestRowWithoutEarlyStart = 256;
 // 4 KiB of f32: a page ahead, where the processor's own prefetcher does not reach.
 constexpr int kColumnsAhead = 1024;
-// The ends of a row are asked for so many rows before they are written.
+// The partial lines at a row's ends are asked for so many rows before they are written. In a dense tensor the next
+// row begins in the line where this one ends, so the row after it is the first whose lines are both new.
 constexpr int kRowsAheadForEnds = 2;
 
 const Store& first_streamed(const Sweep& sweep) {
@@ -58,8 +60,8 @@ bool can_start_early(Context& context, const Pass& pass, const std::function<boo
   if (!pass.row_reductions.empty() || !pass.column_reductions.empty()) return false;
   if (draws_along_columns(context.elements, pass, is_kept)) return false;
   const bool is_one_run = is_tiled(context) || context.extent(kMiddle) == 1;
-  return is_one_run &&
-         !context.probe.at_most(context.extent(kColumn), kShortestEarlyRow, "whether rows span few cache lines");
+  return is_one_run && !context.probe.at_most(context.extent(kColumn), kLongestRowWithoutEarlyStart,
+                                              "whether rows span few cache lines");
 }
 
 /// How many columns the bound row's first streamed element lies behind the start of its line.

@@ -9,6 +9,9 @@
 
 namespace norn::cpu {
 
+/// No sweep starts earlier than this: by a line of the narrowest elements.
+inline constexpr int kMostEarlyColumns = kLineBytes / byte_width(u8);
+
 struct Sweep {
   /// With the stores marked that are streamed.
   Pass pass;

@@ -16,12 +16,13 @@ using Space = Memory::Space;
 
 // A block of f32 takes 32 KiB, the size of a first-level cache, and has several whole lines in both directions.
 constexpr int kBlockHeight = 64, kBlockWidth = 128;
-// A square is one register of f32 wide, and no narrower than this even where registers are.
+// A square is one register of f32 wide, but at least AVX2's 8. One of SSE's 4 would use only a quarter of each line
+// that it touches, and set up its loop and its prefetches for 16 elements.
 constexpr int kSmallestSquare = 8;
 // One more line of f32 in each of the buffer's rows keeps a square's lines out of each other's cache sets.
 constexpr int kPitchPadding = 16;
-// A sweep that starts early may do so by a line of bytes, and then overshoots its end by as much.
-constexpr int kPitchForEarlyStart = 2 * kLineBytes;
+// A sweep that starts early has columns before the block's first, and overshoots its last by as many.
+constexpr int kPitchForEarlyStart = 2 * kMostEarlyColumns;
 
 struct Tiled {
   Sweep sweep;

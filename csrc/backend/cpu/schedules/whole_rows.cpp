@@ -65,7 +65,9 @@ std::optional<int> decide_prefetching_pass(Context& context, const WholeRows& pl
   const int busiest = busiest_pass(plan.passes);
   std::int64_t longest = kRowThatAlwaysFitsTwice;
   if (plan.passes[busiest].cost >= kCostThatHidesFetch) {
-    const int bytes_for_column = 1 + plan.cache.bytes() + bytes_with_next_row(context, plan.sweeps);
+    // A row that is only computed may take no bytes at all, and the divisor must not be 0.
+    constexpr int kSpareByte = 1;
+    const int bytes_for_column = kSpareByte + plan.cache.bytes() + bytes_with_next_row(context, plan.sweeps);
     longest = std::max(longest, kRowCacheBytes / bytes_for_column);
   }
   return context.probe.at_most(columns(context), longest, "whether rows are long") ? std::optional(busiest)
@@ -87,7 +89,7 @@ WholeRows decide(Context& context, std::span<const Pass> passes) {
 
 /// The cache's columns before a row's first, for a sweep that starts early.
 int cache_margin(const WholeRows& plan) {
-  return std::ranges::any_of(plan.sweeps, &Sweep::starts_early) ? kLineBytes : 0;
+  return std::ranges::any_of(plan.sweeps, &Sweep::starts_early) ? kMostEarlyColumns : 0;
 }
 
 /// All passes along the bound row. `column_sums` is null if no columns are reduced.

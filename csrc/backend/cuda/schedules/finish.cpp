@@ -14,7 +14,8 @@ constexpr int kPartsInLeaf = 8;
 // 8 f32 are one 32-byte sector. So narrow a block can be high, and its threads have few leaves each.
 constexpr int kLogLeastWidth = 3;
 constexpr int kFullHeight = kBlock >> kLogLeastWidth;
-// No part of a shared row is shorter, since a block has several warps of a chunk each.
+// A loose bound: where a row has several parts, all but the last have a chunk or more for each of a block's 8 warps.
+// Only the depth of a thread's tree follows from it, and a tree that is too deep gives the same sums.
 constexpr int kLeastColumnsInPart = 2 * kRowChunk;
 
 struct Finish {

@@ -11,9 +11,11 @@ using sym::Expr;
 
 // From this cost on, arithmetic hides the loads, and more columns for each thread would only take registers.
 constexpr int kCostOfHeavyBody = 200;
-// With draws a thread takes so many columns, which share the work of preparing the key.
+// With draws a thread takes so many columns, which share the work of preparing the key: four Philox blocks use one set
+// of round keys. Their code is unrolled, so more would mean a longer kernel, and fewer threads for a small tensor.
 constexpr int kColumnsForOneKey = 16;
-// Each takes a register for each of the thread's columns.
+// Each takes a register for each of the thread's columns. Three take 48, which is most of the 64 that a thread can have
+// while 1,024 threads share a multiprocessor.
 constexpr int kMostEarlyLoads = 3;
 
 struct Pointwise {

@@ -9,7 +9,7 @@ namespace {
 using sym::Expr;
 
 // Up to here, the largest resident team holds the row.
-constexpr int kLongestUnsharedRow = 16 * kRowChunk;
+constexpr int kLongestUnsharedRow = kMostWarps * kRowChunk;
 // A block for each of 512 rows fills a GPU of over 100 multiprocessors. With several passes, sharing also costs two
 // launches for each, so it pays only where most of them would idle.
 constexpr int kEnoughRows = 512, kEnoughRowsForSeveralPasses = 64;

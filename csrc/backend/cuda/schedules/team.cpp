@@ -12,8 +12,7 @@ using Space = Memory::Space;
 // What a thread may keep of a row: 160 of its 255 registers, which leaves the rest for the body.
 constexpr int kRegisterBytes = 640;
 constexpr int kWarpsInBlock = kBlock / kWarp;
-// The largest team. A block's 65,536 registers then allow each thread 128, so it keeps no more than two f32 a column.
-constexpr int kLogMostWarps = 4, kMostWarps = 1 << kLogMostWarps;
+// A thread of the largest team has 32 columns and 128 registers, so two f32 for each column take half of them.
 constexpr int kMostBytesInLargestTeam = 8;
 
 bool rows_are_within(Context& context, int length) {

@@ -2,13 +2,17 @@
 //
 // A warp takes a chunk of the order, kRowChunk columns, in kRowSteps steps of one vector for each thread. So a row of
 // 32 is a team of 8 threads, one of 1024 is a warp, and one of 4096 is a block of 4 warps. All those are *resident*:
-// each thread has a fixed few columns, which it can keep in registers. A longer row *streams*: each warp goes through a
-// run of chunks.
+// each thread has a fixed few columns, which it can keep in registers. That goes up to 8192 columns, a block of 8
+// warps, and up to 16384 if a column keeps 8 bytes or less. A longer row *streams*: each warp goes through a run of
+// chunks.
 #pragma once
 
 #include "backend/cuda/schedules/threads.h"
 
 namespace norn::cuda {
+
+/// The largest team. A block's 65,536 registers then allow each of its 512 threads 128.
+inline constexpr int kLogMostWarps = 4, kMostWarps = 1 << kLogMostWarps;
 
 struct Team {
   /// It is 2^log_threads threads of one warp, or else a whole block of `warps` warps.

@@ -11,8 +11,9 @@ using namespace lower;
 inline constexpr int kLogWarp = 5, kWarp = 1 << kLogWarp;
 /// The columns in a vector: 16 bytes of f32. A warp then has exactly the lanes of a row's order.
 inline constexpr int kLanes = kRowLanes / kWarp;
-/// The usual block, and a smaller one for threads that need nothing of each other, which evens out the last wave.
+/// The usual block: the largest in which every thread can have its full 255 of a block's 65,536 registers.
 inline constexpr int kLogBlock = 8, kBlock = 1 << kLogBlock;
+/// A smaller one for threads that need nothing of each other, which evens out the last wave.
 inline constexpr int kLogSmallBlock = 7, kSmallBlock = 1 << kLogSmallBlock;
 
 /// In the type of an index.

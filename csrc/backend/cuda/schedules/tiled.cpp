@@ -9,10 +9,12 @@ namespace {
 
 using sym::Expr;
 
-// A block's squares are 16 x 16.
-constexpr int kTileSide = 16 * kLanes;
-// A warp's are 8 across and 4 down, so that it covers whole 32-byte sectors in both directions, even of halves. Two
-// warps lie side by side.
+// A block has a thread for each of its tile's squares.
+constexpr int kSquaresOnSide = 16;
+static_assert(kSquaresOnSide * kSquaresOnSide == kBlock);
+constexpr int kTileSide = kSquaresOnSide * kLanes;
+// A warp's squares are 8 across and 4 down, so that it covers whole 32-byte sectors in both directions, even of halves.
+// Two warps lie side by side.
 constexpr int kLogWarpWidth = 3, kLogWarpHeight = kLogWarp - kLogWarpWidth;
 
 struct Tiled {
