@@ -21,11 +21,12 @@ Writer::Writer(std::uint64_t seed, int gpus, const std::function<void(const Case
 Case Writer::write(int more_steps) {
   // Each step with its chance in percent. They add up to 100.
   static constexpr std::pair<int, void (Writer::*)()> kSteps[] = {
-      {10, &Writer::unary},   {12, &Writer::arithmetic}, {7, &Writer::binary},  {3, &Writer::bitwise},
-      {5, &Writer::ternary},  {5, &Writer::conversion},  {2, &Writer::factory}, {8, &Writer::rearrange},
-      {6, &Writer::resize},   {3, &Writer::gather},      {8, &Writer::reduce},  {5, &Writer::normalise},
-      {3, &Writer::siblings}, {5, &Writer::layer},       {13, &Writer::draw},   {3, &Writer::boundary},
-      {2, &Writer::custom}};
+      {8, &Writer::unary},    {10, &Writer::arithmetic}, {6, &Writer::binary},         {3, &Writer::bitwise},
+      {4, &Writer::ternary},  {4, &Writer::conversion},  {2, &Writer::factory},        {7, &Writer::rearrange},
+      {5, &Writer::resize},   {3, &Writer::gather},      {7, &Writer::reduce},         {5, &Writer::normalise},
+      {3, &Writer::siblings}, {5, &Writer::layer},       {11, &Writer::draw},          {3, &Writer::boundary},
+      {2, &Writer::custom},   {4, &Writer::pieces},      {1, &Writer::shift_register}, {1, &Writer::gather_chain},
+      {1, &Writer::stencil},  {2, &Writer::spread_draw}, {3, &Writer::branches}};
   if (random_.percent(90)) {
     input(usual_, draft_.base);
   } else {
@@ -149,10 +150,15 @@ void Writer::place() {
 
 void Writer::update() {
   const Term target = random_.pick(draft_.values);
-  if (target.text[0] != 'x' || !updated_.insert(target.text).second) throw Draft::Refused{};
+  if (target.text[0] != 'x' || updated_.contains(target.text)) throw Draft::Refused{};
   Term value = fits(draft_.values.back().shape, target.shape) ? draft_.values.back() : partner(target.shape);
   if (target.rank() > 0 && random_.percent(25)) value = draft_.define(call("flip", {target.text, axis_of(target)}));
   if (random_.percent(40)) value = draft_.define(call("add", {target.text, value.text}));
+  update_with(target, value);
+}
+
+void Writer::update_with(const Term& target, const Term& value) {
+  updated_.insert(target.text);
   draft_.add(fmt::format("update {} = {}", target.text, as(value, target.dtype)));
   draft_.probe({});
 }

@@ -85,11 +85,27 @@ class Writer {
   std::pair<std::string, Strings> distribution(int kind, const Shape& own, const Shape& result);
   void draw();
 
+  // The shapes of whole models, in models.cpp.
+  /// Something that can be joined to `x` along `axis`.
+  std::string piece(const Term& x, int axis);
+  /// Concatenations of many pieces, nested too.
+  void pieces();
+  /// An update by a concatenation of the input's own slices.
+  void shift_register();
+  void gather_chain();
+  /// Steps that each combine a value with its neighbour.
+  void stencil();
+  /// A draw under a broadcast.
+  void spread_draw();
+  /// The same few statements over several inputs of different sizes, as an optimizer has them.
+  void branches();
+
   // Segments, placement and results.
   void boundary();
   void custom();
   void place();
   void update();
+  void update_with(const Term& target, const Term& value);
   /// Most values that nothing reads, and a few that something does.
   void choose_outputs();
 
