@@ -1,6 +1,7 @@
 // Saves results all or none, and foresees what would stop that.
 #include "results.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -58,28 +59,29 @@ class Changes {
     std::error_code ignored;
     for (; !steps_.empty(); steps_.pop_back()) {
       const Step& step = steps_.back();
-      if (step.moved_from.empty()) {
+      if (step.earlier.empty()) {
         fs::remove(step.path, ignored);
       } else {
-        fs::rename(step.path, step.moved_from, ignored);
+        fs::rename(step.earlier, step.path, ignored);
       }
     }
   }
 
   void created(const fs::path& path) { steps_.push_back({path}); }
-  void moved(const fs::path& from, const fs::path& to) { steps_.push_back({to, from}); }
-  /// Deletes what was moved, and keeps the rest.
+  /// What `path` held before is at `earlier`.
+  void replaced(const fs::path& path, const fs::path& earlier) { steps_.push_back({path, earlier}); }
+  /// Deletes what was replaced, and keeps the rest.
   void commit() {
     std::error_code ignored;
     for (const Step& step : steps_) {
-      if (!step.moved_from.empty()) fs::remove(step.path, ignored);
+      if (!step.earlier.empty()) fs::remove(step.earlier, ignored);
     }
     steps_.clear();
   }
 
  private:
   struct Step {
-    fs::path path, moved_from;
+    fs::path path, earlier;
   };
   std::vector<Step> steps_;
 };
@@ -141,18 +143,28 @@ fs::path write_temporary(const fs::path& target, const TensorView& view, Changes
   return path;
 }
 
-/// An earlier file moves aside, so that it can come back if a later result cannot take its name.
+/// One step, so a reader finds the earlier file or the new one at every moment. The earlier one is kept under a hidden
+/// name, so that it can come back if a later result cannot take its name.
 void give_name(const fs::path& temporary, const fs::path& target, Changes& changes) {
-  const auto move = [&](const fs::path& from, const fs::path& to) {
-    if (std::rename(from.c_str(), to.c_str()) != 0) cannot_write(target, std::strerror(errno));
+  const auto rename = [&] {
+    if (std::rename(temporary.c_str(), target.c_str()) != 0) cannot_write(target, std::strerror(errno));
   };
-  if (check_target(target)) {
-    const fs::path aside = hidden_beside(target);
-    move(target, aside);
-    changes.moved(target, aside);
+  if (!check_target(target)) {
+    rename();
+    return changes.created(target);
   }
-  move(temporary, target);
-  changes.created(target);
+  const fs::path earlier = hidden_beside(target);
+  changes.created(earlier);
+  if (linkat(AT_FDCWD, target.c_str(), AT_FDCWD, earlier.c_str(), 0) != 0) {
+    // Some file systems have no hard links, and Linux makes none to another user's file.
+    if (renameat2(AT_FDCWD, temporary.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0)
+      return changes.replaced(target, temporary);
+    std::error_code error;
+    fs::copy(target, earlier, fs::copy_options::copy_symlinks, error);
+    if (error) cannot_write(target, "the earlier file can be neither linked nor copied: " + error.message());
+  }
+  rename();
+  changes.replaced(target, earlier);
 }
 
 }  // namespace
