@@ -51,6 +51,29 @@ TEST_F(StandIn, AGpuNeedsNoMemoryPools) {
   EXPECT_EQ(await(start_child("work without pools", {}, {"NORN_SIM_MEMORY_POOLS=0"})), 0);
 }
 
+const bool kFreesLater = register_checks("free after a capture", [](const Strings&) {
+  ASSERT_TRUE(driver().is_stand_in);
+  const auto allocate = [](Stream stream = nullptr) { return std::optional(Tensor(u8, {1}, Device::cuda(), stream)); };
+  const auto release_in_capture = [&] {
+    OwnStream own;
+    std::optional tensor = allocate(own.stream);
+    const Graph graph(own, [&] { tensor.reset(); });
+  };
+  std::optional other = allocate();
+  const std::uint64_t with_one = counters().live_allocations;
+  release_in_capture();
+  EXPECT_EQ(counters().live_allocations, with_one + 1);
+  other.reset();
+  EXPECT_EQ(counters().live_allocations, with_one - 1);
+  release_in_capture();
+  other = allocate();
+  EXPECT_EQ(counters().live_allocations, with_one);
+});
+
+TEST_F(StandIn, WithoutPoolsMemoryReleasedInACaptureIsFreedAfterItsStreamIsGone) {
+  EXPECT_EQ(await(start_child("free after a capture", {}, {"NORN_SIM_MEMORY_POOLS=0"})), 0);
+}
+
 const bool kRuns = register_checks("run and time", [](const Strings& arguments) {
   ASSERT_TRUE(driver().is_stand_in);
   const Program tested = build("y = iota(4) * 3\noutput y", Device::cuda());

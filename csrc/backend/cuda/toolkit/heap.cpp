@@ -39,8 +39,9 @@ void* Heap::allocate(const Queue& queue, std::size_t bytes) {
 
 void Heap::release(const Queue& queue, void* data) noexcept {
   const bool had_context = release_in(api, *queue.context, [&] {
-    const bool cannot_wait = !has_pools_ && is_capturing(api, queue);
-    cannot_wait ? leave_over(queue, pointer(data)) : free_in_order(queue, pointer(data));
+    if (!has_pools_ && is_capturing(api, queue)) return leave_over(queue, pointer(data));
+    free_in_order(queue, pointer(data));
+    if (!has_pools_ && has_leftovers_) free_leftovers(queue);
   });
   // Freeing it now would take a new context, which a program that is ending has no use for.
   if (!had_context && has_pools_) leave_over(queue, pointer(data));
@@ -71,23 +72,23 @@ void Heap::free_in_order(const Queue& queue, CUdeviceptr data) const {
 
 void Heap::leave_over(const Queue& queue, CUdeviceptr data) {
   const std::lock_guard lock(mutex_);
-  leftovers_.push_back({queue, data});
+  leftovers_.push_back({queue.context, data});
   has_leftovers_ = true;
 }
 
-// In a live context, only the memory's own stream orders the free. A dead one has no work left, and took with it what
-// came from no pool.
+// A leftover's stream may have been destroyed since, so it is never used.
 void Heap::free_leftovers(const Queue& queue) {
   const std::lock_guard lock(mutex_);
   for (const Leftover& each : std::exchange(leftovers_, {})) {
-    const bool is_own = each.queue.context == queue.context && each.queue.stream == queue.stream;
-    if (!is_own && is_alive(api, *each.queue.context)) {
-      leftovers_.push_back(each);
-    } else if (is_own || has_pools_) {
+    if (has_pools_) {
+      // Its context is dead, and has no work left.
       free_in_order(queue, each.data);
+    } else {
+      // This free waits for the context's work. A dead context took the memory with it.
+      release_in(api, *each.context, [&] { api.cuMemFree(each.data); });
     }
   }
-  has_leftovers_ = !leftovers_.empty();
+  has_leftovers_ = false;
 }
 
 }  // namespace norn::cuda

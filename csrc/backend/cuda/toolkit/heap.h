@@ -18,9 +18,9 @@ class Heap {
   void release(const Queue& queue, void* data) noexcept;
 
  private:
-  /// Memory that could not be freed when it was released.
+  /// Memory that could not be freed when it was released: a pool's in a dead context, and any other in a capture.
   struct Leftover {
-    Queue queue;
+    const Context* context = nullptr;
     CUdeviceptr data = 0;
   };
 
