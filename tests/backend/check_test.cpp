@@ -64,7 +64,11 @@ TEST_P(BackEnd, CheckWarnsOfLogitsThatAreNoDistribution) {
   };
   EXPECT_TRUE(mentions(warnings_for(1, kNan, 3), {"categorical", "row 1", "'token'", "NaN"}));
   EXPECT_TRUE(mentions(warnings_for(-kInfinity, -kInfinity, -kInfinity), {"row 1", "only -inf"}));
+  EXPECT_TRUE(mentions(warnings_for(kInfinity, 0, kInfinity), {"row 1", "more than one +inf"}));
   EXPECT_EQ(warnings_for(-kInfinity, 0, -kInfinity), "");
+  EXPECT_EQ(warnings_for(9, kInfinity, -kInfinity), "");
+  const Array infinite(f16, {2, 3}, {9, 9, kInfinity, 9, kInfinity, kInfinity});
+  EXPECT_SAME(Array(i64, {2}, {2, 1}), run(tested, {infinite})[0]);
   const Array logits(f16, {2, 3}, {-kInfinity, -kInfinity, -kInfinity, 1, kNan, 3});
   EXPECT_SAME(Array(i64, {2}, {0, 1}), run(tested, {logits})[0]);
 }

@@ -436,7 +436,8 @@ class Interpreter {
     });
   }
 
-  /// A row's winning score is NaN if any is, and -inf only if all are.
+  /// A row's winning score is NaN if any is, and -inf only if all are. A single +inf is a certain outcome, but of
+  /// several the first always wins.
   void check_categories(NodeId id) {
     const NodeId scores = graph_[id].operands[0];
     const int64_t categories = states_[scores].shape.back();
@@ -448,12 +449,25 @@ class Interpreter {
       const Elements best = fetch(scores, winners);
       for (std::size_t i = 0; i < rows.size(); ++i) {
         const double score = graph::to_double(best[i], graph_[scores].dtype);
-        if (score > -INFINITY || !is_new_finding(id, id)) continue;
+        if (std::isfinite(score) || findings_.contains({id, id})) continue;
+        if (score == INFINITY && count_equal(scores, rows[i] * categories, categories, best[i]) == 1) continue;
+        findings_.emplace(id, id);
+        const char* cause = std::isnan(score) ? "a NaN" : score < 0 ? "only -inf" : "more than one +inf";
         call_.warnings->push_back(
             fmt::format("categorical has no distribution to draw from: row {} of the logits of {} has {}", rows[i],
-                        name(id), std::isnan(score) ? "a NaN" : "only -inf"));
+                        name(id), cause));
       }
     });
+  }
+
+  /// How many of the `count` elements from position `first` on have these bits.
+  int64_t count_equal(NodeId id, int64_t first, int64_t count, Bits bits) {
+    int64_t equal = 0;
+    for_batches(count, [&](Positions positions) {
+      for (int64_t& position : positions) position += first;
+      equal += std::ranges::count(fetch(id, positions), bits);
+    });
+    return equal;
   }
 
   bool is_new_finding(NodeId a, NodeId b) { return call_.warnings && findings_.emplace(a, b).second; }
