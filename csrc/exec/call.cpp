@@ -61,10 +61,7 @@ void Call::allocate() {
       if (base % kRequiredAlignment != 0)
         fail(kArgument, "the workspace is not aligned to {} bytes", kRequiredAlignment);
       for (const Frame::Tensor& tensor : frame().tensors) {
-        if (backend::same_memory(tensor.view->device, site.queue.device) &&
-            tensor.footprint.meets({base, base + bytes})) {
-          fail(kArgument, "the workspace overlaps {}", *tensor.name);
-        }
+        if (tensor.footprint.meets({base, base + bytes})) fail(kArgument, "the workspace overlaps {}", *tensor.name);
       }
     }
     site.partials = static_cast<std::intptr_t>(base) +

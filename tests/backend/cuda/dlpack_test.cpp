@@ -10,6 +10,7 @@ namespace norn::test {
 namespace {
 
 constexpr std::int64_t kCount = 4;
+constexpr std::size_t kManagedBytes = 4096;
 
 class HostVisibleMemory : public Cuda {
  protected:
@@ -17,7 +18,7 @@ class HostVisibleMemory : public Cuda {
     if (driver().gpus < 2) GTEST_SKIP() << "needs two GPUs: " << driver().description;
     own_.emplace().inside([&] {
       CUdeviceptr address = 0;
-      CU(cuMemAllocManaged, &address, 2 * kCount * sizeof(int), CU_MEM_ATTACH_GLOBAL);
+      CU(cuMemAllocManaged, &address, kManagedBytes, CU_MEM_ATTACH_GLOBAL);
       managed = reinterpret_cast<int*>(address);
       CU(cuMemHostAlloc, reinterpret_cast<void**>(&pinned), kCount * sizeof(int), CU_MEMHOSTALLOC_PORTABLE);
     });
@@ -70,6 +71,15 @@ TEST_F(HostVisibleMemory, ManagedMemoryServesEveryGpu) {
 TEST_F(HostVisibleMemory, ManagedMemoryOverlapsItselfAcrossGpus) {
   const DLTensor both = tensor(managed, kDLCUDAManaged);
   EXPECT_TRUE(mentions(twice(both, "cuda:0", both, "cuda:1"), {"overlaps"}));
+}
+
+TEST_F(HostVisibleMemory, AWorkspaceOverlapsManagedMemoryThatIsGivenForAnotherGpu) {
+  const Program tested =
+      build("input x: i32[4] on \"cuda:1\"\ny = segment_boundary(on_device(x, \"cuda:0\") * 2) + 1\noutput y",
+            Device::cuda());
+  const TensorView x(managed, i32, {kCount}, Device::cuda(1));
+  EXPECT_TRUE(refuses(Error::Kind::argument, {"the workspace overlaps input 'x'"},
+                      [&] { tested.run({x}, {.workspace = managed, .workspace_bytes = kManagedBytes}); }));
 }
 
 TEST_F(HostVisibleMemory, PinnedMemoryIsTheHostsAndManagedMemoryIsNot) {
