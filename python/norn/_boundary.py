@@ -21,6 +21,8 @@ _PLAIN_KEYS = functools.reduce(
         for name in "CPU CUDA ADInplaceOrView AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA".split()
     ),
 )
+# What a class with `__torch_dispatch__` adds.
+_SUBCLASS_KEYS = (DispatchKeySet(DispatchKey.Python) | DispatchKeySet(DispatchKey.PythonTLSSnapshot)).raw_repr()
 _REMEMBERED_GUARDS = 8
 
 
@@ -33,6 +35,8 @@ class Boundary:
     `fits` must not see a nested tensor, which has no sizes to give: PyTorch would end the process.
 
     With `traced`, the entries come from a trace, which may be wrong about a type or a layout: those are converted.
+    A trace stands for PyTorch's operations, which a class with `__torch_dispatch__` redefines, so it takes no such
+    tensor. Without `traced`, that tensor's own memory is its value.
     """
 
     def __init__(self, parameters: Sequence[Entry], *, traced: bool) -> None:
@@ -74,9 +78,23 @@ class Boundary:
         if not entry.updated and (tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor()):
             tensor = tensor.clone()
         keys = torch._C._dispatch_keys(tensor)
-        if keys.raw_repr() & ~_PLAIN_KEYS:
+        other_keys = keys.raw_repr() & ~_PLAIN_KEYS
+        if not other_keys:
+            return tensor
+        if self._traced or other_keys & ~_SUBCLASS_KEYS or not _has_memory(tensor):
             raise _refusal(entry, f"must hold its value in its own memory, but is a {type(tensor).__name__} of {keys}")
-        return tensor
+        # A guard cannot tell whether the next tensor of this class has memory, and none is made for a new view.
+        view = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+        return view.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def _has_memory(tensor: torch.Tensor) -> bool:
+    """A fake tensor's storage is on another device, and that of a wrapper has no address or refuses to give one."""
+    try:
+        storage = tensor.untyped_storage()
+        return bool(storage.device == tensor.device and (storage.data_ptr() or not storage.nbytes()))
+    except RuntimeError:
+        return False
 
 
 def constant_sizes(entry: Entry) -> list[int | None]:

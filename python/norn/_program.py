@@ -126,9 +126,9 @@ class Program:
             outputs = self._run_unaligned(arguments, tensors, generator)
         else:
             outputs = self._run(arguments, tensors, addresses, generator)
-        for entry, tensor in zip(self._inputs.values(), tensors, strict=True):
+        for index, entry in self._inputs.items():
             if entry.updated:
-                torch.autograd.graph.increment_version(tensor)
+                torch.autograd.graph.increment_version(arguments[index])
         return outputs
 
     def _run(
@@ -169,9 +169,10 @@ class Program:
     def _run_unaligned(
         self, arguments: Sequence[object], tensors: Sequence[torch.Tensor], generator: Generator | None
     ) -> tuple[torch.Tensor, ...]:
-        """An input that is only read stays where it is. One that is updated goes through an aligned copy."""
+        """An input that is only read stays where it is, unless it shares a word with an updated one."""
         given = {entry.name: tensor for entry, tensor in zip(self._inputs.values(), tensors, strict=True)}
-        copies = aligned_copies({entry.name: given[entry.name] for entry in self._inputs.values() if entry.updated})
+        updated = {entry.name: given[entry.name] for entry in self._inputs.values() if entry.updated}
+        copies = aligned_copies({name: tensor for name, tensor in given.items() if name not in updated}, updated)
         inputs = given | copies
         variant, words = self._variant(tuple(map(offset_of, inputs.values())))
 
@@ -184,8 +185,8 @@ class Program:
         except c.Error as error:
             raise c.Error(with_given_names(str(error), words), error.kind) from None
         with torch.inference_mode():
-            for name, copy in copies.items():
-                given[name].data.copy_(copy)
+            for name in copies.keys() & updated.keys():
+                updated[name].data.copy_(copies[name])
         return outputs
 
     def _variant(self, offsets: tuple[int, ...]) -> tuple["Program", dict[str, Word]]:

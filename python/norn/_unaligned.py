@@ -9,6 +9,8 @@ Nothing is copied or remembered, so whatever writes to the tensor is seen. Both 
 neither is in a page that the tensor does not touch.
 """
 
+import bisect
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +19,18 @@ import torch
 
 from ._frame import TYPE_NAMES, Entry
 from ._library import Error
+
+# All that the library's lexer passes over, besides a plain space. A string is matched only to keep what is inside it.
+_LAYOUT = re.compile(
+    r"""
+    (?P<string>  "[^"\r\n]*" | '[^'\r\n]*' )
+  | (?P<newline> \r\n? )
+  | \#[^\r\n]* | [\t\f\xa0\ufeff]
+    """,
+    re.VERBOSE,
+)
+# An input's statement up to its shape, in a text that has been through `_plain`.
+_DECLARATION = re.compile(r"^ *input +(?P<name>\w+) *: *\w+", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -32,18 +46,30 @@ def offset_of(tensor: torch.Tensor) -> int:
     return int(tensor.data_ptr() % tensor.itemsize)
 
 
-def aligned_copies(updated: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Of those that are unaligned. Each keeps its strides, so Norn still refuses one that overlaps itself."""
-    copies = {}
-    for name, tensor in updated.items():
-        if not offset_of(tensor):
-            continue
-        for other_name, other in updated.items():
-            if other_name != name and _may_overlap(tensor, other):
-                raise Error(f"input '{name}' is unaligned and updated, but lies among input '{other_name}'", "argument")
-        memory = tensor.detach().as_strided([_reach(tensor)], [1]).clone()
-        copies[name] = memory.as_strided(tensor.shape, tensor.stride())
+def aligned_copies(read: Mapping[str, torch.Tensor], updated: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Of the unaligned tensors that are updated, and of those whose words reach a tensor that is updated in place."""
+    spans = sorted((*_span(tensor), name) for name, tensor in updated.items() if tensor.numel())
+    furthest_end, furthest = 0, ""
+    for begin, end, name in spans:
+        for one, other in ((furthest, name), (name, furthest)):
+            if begin < furthest_end and offset_of(updated[one]):
+                raise Error(f"input '{one}' is unaligned and updated, but lies among input '{other}'", "argument")
+        furthest_end, furthest = max((furthest_end, furthest), (end, name))
+    copies = {name: _aligned_copy(tensor) for name, tensor in updated.items() if offset_of(tensor)}
+
+    begins = [begin for begin, _, name in spans if name not in copies]
+    ends_so_far = [0, *itertools.accumulate((end for _, end, name in spans if name not in copies), max)]
+    for name, tensor in read.items():
+        if offset := offset_of(tensor):
+            begin, end = _span(tensor)
+            if ends_so_far[bisect.bisect_left(begins, end - offset + tensor.itemsize)] > begin - offset:
+                copies[name] = _aligned_copy(tensor)
     return copies
+
+
+def _aligned_copy(tensor: torch.Tensor) -> torch.Tensor:
+    """It keeps the strides, so Norn still refuses to update one that overlaps itself."""
+    return tensor.detach().as_strided([_reach(tensor)], [1]).clone().as_strided(tensor.shape, tensor.stride())
 
 
 def _reach(tensor: torch.Tensor) -> int:
@@ -52,28 +78,34 @@ def _reach(tensor: torch.Tensor) -> int:
     return int(last + 1) if tensor.numel() else 0
 
 
-def _may_overlap(*tensors: torch.Tensor) -> bool:
-    ends = [tensor.data_ptr() + _reach(tensor) * tensor.itemsize for tensor in tensors]
-    return bool(max(tensor.data_ptr() for tensor in tensors) < min(ends))
+def _span(tensor: torch.Tensor) -> tuple[int, int]:
+    """The addresses of its first byte, and of the one after its last."""
+    return tensor.data_ptr(), tensor.data_ptr() + _reach(tensor) * tensor.itemsize
 
 
 def read_as_words(text: str, offsets: Mapping[Entry, int]) -> tuple[str, dict[str, Word]]:
     """A fusion of the same results and its new inputs, given the `offset_of` each unaligned input."""
-    text = re.sub(r"#[^\n]*", "", text.removeprefix("\ufeff"))
+    text = _plain(text)
     prefix = "word"
     while prefix in text:
         prefix += "_"
-    words = {}
-    for index, (entry, offset) in enumerate(offsets.items()):
-        name, dtype = entry.name, entry.dtype
+    entries = {entry.name: entry for entry in offsets}
+    words: dict[str, Word] = {}
+    pieces, done = [], 0
+    for index, declaration in enumerate(_DECLARATION.finditer(text)):
+        if (entry := entries.get(declaration["name"])) is None:
+            continue
+        name, dtype, offset = entry.name, entry.dtype, offsets[entry]
         low, high = f"{prefix}{index}_low", f"{prefix}{index}_high"
         words[low], words[high] = Word(name, -offset), Word(name, dtype.itemsize - offset)
-        start, shape, end = _find_declaration(text, name)
+        end = _end_of_statement(text, declaration.end())
         bits, shift = 8 * dtype.itemsize, 8 * offset
-        lines = [f"input {word}: u{bits}{text[shape:end]}" for word in (low, high)]
-        lines.append(f"{name} = bitcast({low} >> {shift} | {high} << {bits - shift}, {TYPE_NAMES[dtype]})")
-        text = text[:start] + "\n".join(lines) + text[end:]
-    return text, words
+        pieces.append(text[done : declaration.start()])
+        pieces += [f"input {word}: u{bits}{text[declaration.end() : end]}\n" for word in (low, high)]
+        pieces.append(f"{name} = bitcast({low} >> {shift} | {high} << {bits - shift}, {TYPE_NAMES[dtype]})")
+        done = end
+    assert len(words) == 2 * len(offsets), "the text does not declare every input"
+    return "".join([*pieces, text[done:]]), words
 
 
 def with_given_names(message: str, words: Mapping[str, Word]) -> str:
@@ -82,12 +114,14 @@ def with_given_names(message: str, words: Mapping[str, Word]) -> str:
     return message
 
 
-def _find_declaration(text: str, name: str) -> tuple[int, int, int]:
-    """Where an input's statement starts, where its shape does, and where it ends. The text has no comments."""
-    match = re.search(rf"^[ \t]*input\s+{name}\s*:\s*\w+", text, re.MULTILINE)
-    assert match, f"the text declares no input '{name}'"
-    end, depth = match.end(), 0
-    while end < len(text) and (depth > 0 or text[end] != "\n"):
-        depth += (text[end] in "[(") - (text[end] in "])")
-        end += 1
-    return match.start(), match.end(), end
+def _plain(text: str) -> str:
+    """The same tokens, with only spaces and line feeds between them."""
+    return _LAYOUT.sub(lambda match: match["string"] or ("\n" if match["newline"] else " "), text)
+
+
+def _end_of_statement(text: str, position: int) -> int:
+    depth = 0
+    while position < len(text) and (depth > 0 or text[position] != "\n"):
+        depth += (text[position] in "[(") - (text[position] in "])")
+        position += 1
+    return position

@@ -31,6 +31,16 @@ class Tagged(torch.Tensor):
     pass
 
 
+class Intercepting(torch.Tensor):
+    """May have memory of its own, and lets PyTorch do nothing with it."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, arguments, keywords=None):
+        return NotImplemented
+
+
 @pytest.fixture(params=["program", "launcher"])
 def double(request):
     """Has been called with a plain tensor, so that the next call meets the fast check."""
@@ -76,6 +86,20 @@ def test_refuses_what_it_cannot_read(double, make, message):
     with pytest.raises(norn.Error, match=message) as caught:
         double(make())
     assert caught.value.kind == "argument"
+
+
+def test_a_program_uses_the_own_memory_of_a_class_that_intercepts_operations():
+    program = norn.Program("dim n\ninput x: f32[n]\ny = x * 2\nupdate x = x + 1\noutput y")
+    for memory in (torch.arange(6.0), unaligned(torch.arange(6.0))):
+        x = torch.Tensor._make_subclass(Intercepting, memory[1::2])
+        version = x._version
+        assert program(x)[0].tolist() == [2, 6, 10]
+        assert memory.tolist() == [0, 2, 2, 4, 4, 6] and x._version == version + 1
+    assert program(torch.Tensor._make_subclass(Intercepting, torch.ones(0)))[0].tolist() == []
+    with pytest.raises(norn.Error, match="'x' must hold its value"):
+        program(torch.Tensor._make_wrapper_subclass(Intercepting, [3], strides=[1], storage_offset=1))
+    with pytest.raises(norn.Error, match="'x' must hold its value"):
+        launcher(norn.Program(DOUBLE), ["x"], [(["3"], ["1"])], {})(x)
 
 
 def test_refuses_a_batch_of_vmap(double):
@@ -177,6 +201,24 @@ def test_a_program_reads_and_updates_unaligned_inputs(device):
     with pytest.raises(norn.Error, match="axis 0 of 'step'"):
         program(memory[:3], 0.5, unaligned(torch.ones(2)), 4, generator=norn.Generator(1))
     assert memory.tolist() == [1, 1, 0.5, 1, 0, 1]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r", "\r\n", "\n\ufeff", " # input x: f64[1] '\r"])
+@pytest.mark.parametrize("space", [" ", "\t", "\f", "\xa0"])
+def test_an_unaligned_input_is_found_in_any_layout_of_the_text(newline, space):
+    lines = ["dim n", " input xx : f32[n]", " input x : f32 [", "n ] on 'cpu'", "y = x - xx", "output y"]
+    program = norn.Program(newline.join(line.replace(" ", space) for line in lines), "reference")
+    assert program(torch.ones(3), unaligned(torch.arange(3.0)))[0].tolist() == [-1, 0, 1]
+
+
+@pytest.mark.parametrize("flag_offset", [0, 13, 15, 16])
+def test_an_unaligned_input_may_share_a_word_with_an_updated_one(flag_offset):
+    program = norn.Program("input x: f32[3]\ninput flag: u8[1]\nupdate flag = flag + 1\ny = x * 2\noutput y")
+    buffer = bytearray(20)
+    x = torch.frombuffer(buffer, dtype=torch.float32, offset=1, count=3).copy_(torch.arange(3.0))
+    flag = torch.frombuffer(buffer, dtype=torch.uint8, offset=flag_offset, count=1)
+    assert program(x, flag)[0].tolist() == [0, 2, 4]
+    assert (x.tolist(), flag.tolist()) == ([0, 1, 2], [1])
 
 
 def test_two_updates_of_the_same_unaligned_memory_are_refused():
