@@ -48,21 +48,6 @@ Bits number(const Argument& argument, const Signature::Entry& entry) {
   return bits;
 }
 
-// The host and the GPUs share one address space, and managed memory can be given for several of them at once.
-void check_overlap(const Frame& frame) {
-  for (const Frame::Tensor& tensor : frame.tensors) {
-    if (!tensor.written || tensor.footprint.begin == tensor.footprint.end) continue;
-    if (!tensor.row_major && overlaps_itself(*tensor.view)) {
-      fail(kArgument, "{} is written, but its strides make it overlap itself", *tensor.name);
-    }
-    for (const Frame::Tensor& other : frame.tensors) {
-      if (&other != &tensor && tensor.footprint.meets(other.footprint) && overlap(*tensor.view, *other.view)) {
-        fail(kArgument, "{} is written, but overlaps {}; use `update` to write in place", *tensor.name, *other.name);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 Binding::Binding(const graph::Graph& declared, const segmenter::Plan& plan)
@@ -282,7 +267,7 @@ void Binding::bind_outputs(List<TensorView> outputs, Presence presence, Frame& f
            port.entry->shape[axis], outputs[i].sizes[axis]);
     }
   }
-  if (presence == Presence::memory) check_overlap(frame);
+  if (presence == Presence::memory) frame.check_overlap(frame.tensors);
 }
 
 TensorView Binding::view(NodeId node, const Frame& frame, bool unbound) const {

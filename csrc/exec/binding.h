@@ -14,13 +14,8 @@ namespace norn::exec {
 struct Frame {
   std::vector<std::int64_t> slots;
   /// The caller's tensors, the inputs first.
-  struct Tensor {
-    const TensorView* view = nullptr;
-    const std::string* name = nullptr;
-    Footprint footprint;
-    bool written = false, row_major = false;
-  };
-  std::vector<Tensor> tensors;
+  std::vector<CallTensor> tensors;
+  OverlapCheck check_overlap;
   std::vector<std::int64_t> sizes, free_dims;
 };
 

@@ -60,7 +60,7 @@ void Call::allocate() {
         fail(kArgument, "the workspace has {} bytes, but this call needs {}", options_.workspace_bytes, bytes);
       if (base % kRequiredAlignment != 0)
         fail(kArgument, "the workspace is not aligned to {} bytes", kRequiredAlignment);
-      for (const Frame::Tensor& tensor : frame().tensors) {
+      for (const CallTensor& tensor : frame().tensors) {
         if (tensor.footprint.meets({base, base + bytes})) fail(kArgument, "the workspace overlaps {}", *tensor.name);
       }
     }

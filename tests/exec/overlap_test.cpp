@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <deque>
 #include <random>
 #include <set>
 #include <vector>
@@ -72,6 +73,97 @@ TEST(Overlap, LargeInterleavedTensorsAreDecidedExactly) {
   const auto alternate = [&](std::int64_t first) { return TensorView(kMiddle + 4 * first, f32, {kRows}, {2}, {}); };
   EXPECT_FALSE(overlap(alternate(0), alternate(1)));
   EXPECT_TRUE(overlap(alternate(0), alternate(2)));
+}
+
+/// A call's tensors, named by their places.
+struct Tensors {
+  void add(const TensorView& view, bool written) {
+    const std::string& name = names.emplace_back("t" + std::to_string(list.size()));
+    list.push_back({&views.emplace_back(view), &name, footprint(view, name), written});
+  }
+
+  /// The refusal up to its advice, or nothing.
+  std::string checked() const {
+    try {
+      OverlapCheck()(list);
+      return "";
+    } catch (const Error& error) {
+      const std::string message = error.what();
+      return message.substr(0, message.find(';'));
+    }
+  }
+
+  std::string checked_pair_by_pair() const {
+    for (const CallTensor& a : list) {
+      if (!a.written) continue;
+      if (overlaps_itself(*a.view)) return *a.name + " is written, but its strides make it overlap itself";
+      for (const CallTensor& b : list) {
+        if (&a != &b && overlap(*a.view, *b.view)) return *a.name + " is written, but overlaps " + *b.name;
+      }
+    }
+    return "";
+  }
+
+  std::deque<TensorView> views;
+  std::deque<std::string> names;
+  std::vector<CallTensor> list;
+};
+
+/// Cuts a view into `count` pieces, or as many as it has elements, by halving and by taking every other element.
+void cut(const TensorView& view, int count, std::mt19937& random, std::vector<TensorView>& pieces) {
+  if (count == 1 || view.element_count() == 1) return pieces.push_back(view);
+  int axis = 0;
+  do axis = static_cast<int>(random() % view.rank);
+  while (view.sizes[axis] == 1);
+  TensorView a = view, b = view;
+  b.sizes[axis] /= 2;
+  a.sizes[axis] -= b.sizes[axis];
+  const bool alternate = random() % 2 == 0;
+  b.data = static_cast<float*>(view.data) + view.strides[axis] * (alternate ? 1 : a.sizes[axis]);
+  if (alternate) a.strides[axis] = b.strides[axis] *= 2;
+  if (random() % 4 == 0) {
+    b.data = static_cast<float*>(b.data) + b.strides[axis] * (b.sizes[axis] - 1);
+    b.strides[axis] *= -1;
+  }
+  cut(a, count / 2, random, pieces);
+  cut(b, count - count / 2, random, pieces);
+}
+
+TEST(OverlapCheck, NamesWhatComparingEveryPairNames) {
+  std::mt19937 random(2);
+  int refused = 0;
+  constexpr int kTrials = 400;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    std::vector<TensorView> pieces;
+    cut(TensorView(memory + 1024, f32, {8, 11, 16}), 20 + trial % 80, random, pieces);
+    std::ranges::shuffle(pieces, random);
+    for (int i = 0; i < trial % 3; ++i) {
+      TensorView& moved = pieces[random() % pieces.size()];
+      moved.data = static_cast<float*>(moved.data) + random() % 20;
+    }
+    if (trial % 7 == 0) pieces[random() % pieces.size()] = random_view(random);
+    Tensors tensors;
+    for (const TensorView& piece : pieces) {
+      const bool written = random() % 4 <= trial % 4;
+      for (int aliases = written ? 1 : 2; aliases > 0; --aliases) tensors.add(piece, written);
+    }
+    const std::string expected = tensors.checked_pair_by_pair();
+    ASSERT_EQ(tensors.checked(), expected) << trial;
+    refused += !expected.empty();
+  }
+  EXPECT_GT(std::min(refused, kTrials - refused), kTrials / 4);
+}
+
+TEST(OverlapCheck, FindsTheOneOverlapAmongManyColumnsAndAliases) {
+  constexpr std::int64_t kColumns = 20'000;
+  std::vector<float> matrix(3 * (kColumns + 1));
+  const auto column = [&](std::int64_t i) { return TensorView(&matrix[i], f32, {3}, {kColumns + 1}, {}); };
+  Tensors tensors;
+  for (std::int64_t i = 0; i < kColumns; ++i) tensors.add(column(i), true);
+  for (std::int64_t i = 0; i < kColumns; ++i) tensors.add(column(kColumns), false);
+  EXPECT_EQ(tensors.checked(), "");
+  tensors.add(TensorView(&matrix[2 * kColumns - 1], f32, {2}), false);
+  EXPECT_EQ(tensors.checked(), "t19998 is written, but overlaps t40000");
 }
 
 TEST(Overlap, AnEmptyTensorMeetsNothingAndAnImpossibleOneIsRefused) {
