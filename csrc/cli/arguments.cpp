@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 #include <random>
+#include <set>
 
 #include "files.h"
 #include "refuse.h"
@@ -97,11 +98,13 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
   std::vector<std::pair<std::string, Shape>> known;
   std::map<std::string, std::string> given;
   bool needs_solving = false;
+  std::set<std::string_view> parameter_names;
+  for (const Entry& entry : parameters) parameter_names.insert(entry.name);
 
   for (const std::string& word : words) {
     const std::string name = word.substr(0, word.find('=')), value = word.substr(name.size() + 1);
     if (!given.emplace(name, value).second) refuse("'{}' is given twice", name);
-    if (std::ranges::count(parameters, name, &Entry::name) != 0) continue;
+    if (parameter_names.contains(name)) continue;
     if (value.find_first_not_of("-0123456789") != std::string::npos && !parse_unsigned(value)) {
       std::vector<std::string> names;
       for (const Entry& entry : parameters) names.push_back(entry.name);

@@ -1,5 +1,5 @@
 // The members of Program that run a call or answer for one.
-#include <algorithm>
+#include <unordered_map>
 
 #include "exec/call.h"
 #include "support/error.h"
@@ -67,13 +67,15 @@ std::vector<std::vector<std::int64_t>> Program::parameter_shapes(
     const std::vector<std::pair<std::string, std::vector<std::int64_t>>>& known) const {
   const graph::Graph& graph = state_->source;
   const sym::Solver& dims = state_->plan.graph.dims;
+  std::unordered_map<std::string_view, graph::NodeId> parameters;
+  for (const graph::Parameter& parameter : graph.parameters) parameters.emplace(parameter.name, parameter.node);
   std::vector<sym::Requirement> given;
   for (const auto& [name, sizes] : known) {
-    const auto parameter = std::ranges::find(graph.parameters, name, &graph::Parameter::name);
-    const std::optional<sym::Symbol> dim = dims.find(name);
-    if (!dim && parameter == graph.parameters.end())
+    const auto parameter = parameters.find(name);
+    const std::optional<sym::Symbol> dim = parameter == parameters.end() ? dims.find(name) : std::nullopt;
+    if (!dim && parameter == parameters.end())
       fail(Error::Kind::argument, "the fusion has no input or dim named '{}'", name);
-    const graph::Shape shape = dim ? graph::Shape{sym::Expr::symbol(*dim)} : graph[parameter->node].shape;
+    const graph::Shape shape = dim ? graph::Shape{sym::Expr::symbol(*dim)} : graph[parameter->second].shape;
     if (shape.size() != sizes.size()) {
       fail(Error::Kind::argument, "input '{}' must have rank {}, as {}, but has rank {}", name, shape.size(),
            dims.to_string(shape), sizes.size());
