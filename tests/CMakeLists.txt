@@ -82,9 +82,12 @@ set_tests_properties(fuzz_cuda PROPERTIES SKIP_RETURN_CODE 77)
 norn_test(cli fmt::fmt nlohmann_json::nlohmann_json)
 add_library(norn_test_plugin MODULE cli/plugin/plugin.cpp)
 target_link_libraries(norn_test_plugin PRIVATE norn)
-add_dependencies(norn_test_cli norn_command norn_test_plugin)
+add_library(norn_test_gate MODULE cli/plugin/gate.cpp)
+target_link_libraries(norn_test_gate PRIVATE norn)
+add_dependencies(norn_test_cli norn_command norn_test_plugin norn_test_gate)
 target_compile_definitions(norn_test_cli PRIVATE NORN_COMMAND="$<TARGET_FILE:norn_command>"
-  NORN_PLUGIN="$<TARGET_FILE:norn_test_plugin>" NORN_LIBRARY="$<TARGET_FILE:norn>"
+  NORN_PLUGIN="$<TARGET_FILE:norn_test_plugin>" NORN_GATE="$<TARGET_FILE:norn_test_gate>"
+  NORN_LIBRARY="$<TARGET_FILE:norn>"
   NORN_STAND_IN="${PROJECT_BINARY_DIR}/sim/libcuda.so.1" NORN_TESTS_HAVE_CUDA=$<BOOL:${NORN_HAS_CUDA}>)
 if(TARGET norn_sim)
   add_dependencies(norn_test_cli norn_sim)

@@ -11,6 +11,7 @@
 #include "device_name.h"
 #include "files.h"
 #include "json.h"
+#include "progress.h"
 #include "refuse.h"
 #include "results.h"
 
@@ -27,11 +28,20 @@ std::vector<std::string> result_names(const Signature& signature) {
   return names;
 }
 
+Program plan(const Fusion& fusion, const Options& options, Progress& progress) {
+  return progress.during("planning", [&] { return compile(fusion, options.compile); });
+}
+
+std::string describe_compiling(const Statistics& so_far) {
+  return fmt::format("{} kernel{} compiled, {} from the cache", so_far.compiled, so_far.compiled == 1 ? "" : "s",
+                     so_far.cache_hits);
+}
+
 /// A program with its arguments, ready to run.
 struct Job {
   Job(const Options& options, Missing missing)
-      : fusion(load_fusion(options.file, options.plugins)),
-        program(compile(fusion, options.compile)),
+      : fusion(load_fusion(options.file, options.plugins, progress)),
+        program(plan(fusion, options, progress)),
         device_name(full_name(options.compile.device)),
         generator(options.seed, options.offset),
         run_options{.generator = &generator, .threads = options.threads} {
@@ -39,6 +49,13 @@ struct Job {
     call = make_call(program, options.words, missing, options.seed);
   }
 
+  /// Compiles or loads the call's kernels. No outputs stand for those that a run allocates.
+  void prepare(List<TensorView> outputs = {}) {
+    progress.during([&] { return describe_compiling(program.statistics()); },
+                    [&] { program.prepare_with(call.arguments, outputs, run_options); });
+  }
+
+  Progress progress;
   Fusion fusion;
   Program program;
   std::string device_name;
@@ -144,7 +161,8 @@ std::string to_text(const Measurements& measured, const std::string& device_name
 }  // namespace
 
 int run(const Options& options) {
-  const Job job(options, Missing::refuse);
+  Job job(options, Missing::refuse);
+  job.prepare();
   const std::vector<Tensor> outputs = job.program.run(job.call.arguments, job.run_options);
   wait(job.program);
 
@@ -164,7 +182,8 @@ int run(const Options& options) {
 }
 
 int explain(const Options& options) {
-  const Program program = compile(load_fusion(options.file, options.plugins), options.compile);
+  Progress progress;
+  const Program program = plan(load_fusion(options.file, options.plugins, progress), options, progress);
   const Format format = options.json ? Format::json : options.dot ? Format::dot : Format::text;
   // Arguments that the user gave must be right. Those that are made up need not even exist.
   std::optional<Call> call;
@@ -174,7 +193,8 @@ int explain(const Options& options) {
   }
   try {
     if (!call) call = make_typical_call(program, options.seed);
-    print_bytes(program.explain_call(format, call->arguments, options.architecture));
+    print_bytes(progress.during("scheduling",
+                                [&] { return program.explain_call(format, call->arguments, options.architecture); }));
   } catch (const Error& error) {
     // The architecture is the user's too.
     if (!options.architecture.empty()) throw;
@@ -185,14 +205,17 @@ int explain(const Options& options) {
 }
 
 int emit(const Options& options) {
-  const Program program = compile(load_fusion(options.file, options.plugins), options.compile);
+  Progress progress;
+  const Program program = plan(load_fusion(options.file, options.plugins, progress), options, progress);
   const Call call = make_call(program, options.words, Missing::describe, options.seed);
-  print_bytes(program.emit(options.stage, call.arguments, options.architecture));
+  print_bytes(progress.during("generating code",
+                              [&] { return program.emit(options.stage, call.arguments, options.architecture); }));
   return 0;
 }
 
 int check(const Options& options) {
-  const Job job(options, Missing::fill);
+  Job job(options, Missing::fill);
+  job.prepare();
   const CheckReport report = job.program.check(job.call.arguments, job.run_options);
   for (const std::string& warning : report.warnings) fmt::print("warning: {}\n", warning);
   for (const std::string& failure : report.failures) fmt::print("FAILED: {}\n", failure);
@@ -224,8 +247,8 @@ int bench(const Options& options) {
   }
 
   const double compile_time = milliseconds([&] {
-    job.program = compile(job.fusion, options.compile);
-    job.program.prepare_with(arguments, outputs, job.run_options);
+    job.program = plan(job.fusion, options, job.progress);
+    job.prepare(outputs);
   });
   const auto call = [&] {
     job.program.run_into(arguments, outputs, job.run_options);

@@ -45,7 +45,7 @@ void load_plugin(const std::string& path, Registry& registry) {
 
 }  // namespace
 
-Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins) {
+Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins, Progress& progress) {
   // Above the parser's own limit, which is the one that users meet. This one ends an endless stream.
   constexpr std::size_t kMaxBytes = 256 << 20;
   std::ifstream stream = open_input(path);
@@ -56,7 +56,7 @@ Fusion load_fusion(const std::string& path, const std::vector<std::string>& plug
   if (!stream.eof()) refuse("cannot read '{}': {}", path, stream.bad() ? std::strerror(errno) : "it is too large");
   Registry registry;
   for (const std::string& plugin : plugins) load_plugin(plugin, registry);
-  return parse(text, {.file = path, .registry = &registry});
+  return progress.during("parsing", [&] { return parse(text, {.file = path, .registry = &registry}); });
 }
 
 Tensor load_tensor(const std::string& path, bool as_bf16) {

@@ -4,10 +4,12 @@
 #include <norn/fusion.h>
 #include <norn/tensor.h>
 
+#include "progress.h"
+
 namespace norn::cli {
 
 /// Its text may call the custom operations that the libraries `plugins` register.
-Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins);
+Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins, Progress& progress);
 Tensor load_tensor(const std::string& path, bool as_bf16);
 /// The type and the sizes, from the header alone.
 TensorView describe_tensor(const std::string& path, bool as_bf16);
