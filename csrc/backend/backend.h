@@ -30,20 +30,27 @@ struct Queue {
 /// The segmenter's budget aims at the 4 KiB of parameters that CUDA 12.0 takes. Later releases take 32 KiB.
 inline constexpr int kMostParameters = 2048;
 
-/// What a lower::Launch comes to in one call.
+class Module;
+
+/// What a lower::Launch comes to for one segment in one call.
 struct LaunchValues {
-  /// Parameter i is `slots[parameter_slots[i]]`.
-  std::int64_t* slots = nullptr;
-  std::span<const int> parameter_slots;
+  int segment = 0;
+  const Module* module = nullptr;
+  /// Among the variant's launches.
+  int number = 0;
   std::int64_t items = 0, size = 0;
+  const std::int64_t* parameters = nullptr;
+  int parameter_count = 0;
 };
 
 /// The machine code of a variant, ready to run.
 class Module {
  public:
   virtual ~Module() = default;
-  /// Queues the variant's launch of this number. Allocates nothing.
-  virtual void launch(int number, const LaunchValues& values, const Queue& queue, const RunOptions& options) const = 0;
+  /// Queues one launch, and gives how many of `rows` it covers: the first, which is this module's, and as many of the
+  /// next as it can. They need nothing of each other. Allocates nothing.
+  virtual std::size_t launch(std::span<const LaunchValues> rows, const Queue& queue,
+                             const RunOptions& options) const = 0;
 };
 
 /// What to make code for. Each back end reads its own member, and refuses a wrong one.
@@ -68,7 +75,7 @@ class Compiler {
   virtual lower::Variant schedule(const lower::Request& request) const = 0;
   /// The limit on a launch's items.
   virtual std::int64_t most_items() const = 0;
-  /// Compiles the launches or finds them in a cache, and loads them into the queue's context.
+  /// Compiles the launches or finds them in a cache, and loads them into the queue's context unless they are there.
   virtual Loaded load(std::span<const lower::Launch> launches, const Queue& queue) const = 0;
   /// The launches at one of this back end's stages after Stage::kernel. Touches no device.
   virtual std::string emit(Stage stage, std::span<const lower::Launch> launches) const = 0;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "backend/backend.h"
 #include "support/error.h"
@@ -78,9 +79,9 @@ void Binding::assign_slots() {
   }
 
   int& next = slots_.count = sizes_.end();
-  for (sym::Symbol* slot :
-       {&slots_.seed, &slots_.offset, &slots_.seed_address, &slots_.offset_address, &slots_.partials})
+  for (sym::Symbol* slot : {&slots_.seed, &slots_.seed_address, &slots_.offset_address, &slots_.partials})
     *slot = next++;
+  slots_.offset = std::exchange(next, next + static_cast<int>(graph.positions));
   const auto add_view = [&](NodeId id, std::string name) {
     slots_.tensors[id] = {next, next + 1, std::move(name)};
     next += 3 + static_cast<int>(graph[id].shape.size());
@@ -91,6 +92,7 @@ void Binding::assign_slots() {
   for (const graph::Output& output : graph.outputs) {
     if (output.updates) {
       slots_.tensors[output.node] = slots_.tensors.at(graph.parameters[*output.updates].node);
+      slots_.tensors[output.node].updates = true;
     } else {
       add_view(output.node, fmt::format("output '{}'", output.name));
       results_.push_back(output.node);
@@ -108,6 +110,8 @@ void Binding::assign_slots() {
   };
   for (NodeId id = 0; id < graph.size(); ++id) {
     const graph::Node& node = graph[id];
+    if (node.op == Op::generator_seed) slots_.scalars[id] = slots_.seed;
+    if (node.op == Op::generator_offset) slots_.scalars[id] = slots_.offset + static_cast<int>(node.value);
     if (!plan_.host_scalar[id] || node.op == Op::constant) continue;
     ScalarStep step{.result = slot_of(id)};
     if (node.operands.empty()) continue;

@@ -85,7 +85,8 @@ void Call::run(List<Argument> arguments, List<TensorView> outputs) {
   const RandomState state = take_positions();
   const lower::Slots& slots = program_.binding.slots();
   frame().slots[slots.seed] = static_cast<std::int64_t>(state.device_seed ? 0 : state.seed);
-  frame().slots[slots.offset] = static_cast<std::int64_t>(state.offset);
+  for (std::uint64_t position = 0; position < program_.plan.graph.positions; ++position)
+    frame().slots[slots.offset + position] = static_cast<std::int64_t>(state.offset + 4 * position);
   frame().slots[slots.seed_address] = reinterpret_cast<std::intptr_t>(state.device_seed);
   frame().slots[slots.offset_address] = reinterpret_cast<std::intptr_t>(state.device_offset);
   run_segments();

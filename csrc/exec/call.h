@@ -43,6 +43,11 @@ class Call {
     Frame frame;
     std::vector<Site> sites;
     std::vector<Kernel*> kernels;
+    /// The slots of one segment's form.
+    std::vector<std::int64_t> own_slots;
+    /// One batch's launches, and their parameters end to end.
+    std::vector<backend::LaunchValues> launches;
+    std::vector<std::int64_t> parameters;
     std::vector<TensorView> custom_inputs, custom_outputs;
   };
   static Memory& take_memory();
@@ -52,11 +57,19 @@ class Call {
   Kernel& kernel_for(int segment);
   void allocate();
   void run_segments();
-  void run_kernel(int segment);
+  void collect_launches(const segmenter::Batch& batch);
+  void run_kernels(const segmenter::Batch& batch);
   void run_custom(int segment);
   void run_transfer(int segment);
+  /// Runs `body`. If the caller wants timings, gives the new one, which has no bytes yet.
   template <class Body>
-  void timed(int segment, bool counts_bytes, const backend::Queue& queue, const Body& body);
+  Timing* timed(int segment, const backend::Queue& queue, const Body& body) {
+    if (options_.timings)
+      return &options_.timings->emplace_back(Timing{segment, queue.backend->time(queue, std::cref(body))});
+    body();
+    return nullptr;
+  }
+  std::int64_t bytes_moved(int segment);
 
   const DefaultFloatMode float_mode_;
   Program::State& program_;

@@ -1,5 +1,6 @@
 // Chooses a call's kernel variants, and loads those that are missing.
 #include <algorithm>
+#include <set>
 
 #include "exec/call.h"
 #include "support/error.h"
@@ -32,48 +33,68 @@ void in_parallel(std::int64_t count, const RunOptions& options, const std::funct
   }
 }
 
+/// Says which of the older variant's guards the call breaks, in the newer one's words: the two may be for different
+/// segments of one form.
+std::string reason_for(const Kernel& newer, const Kernel* older, std::vector<std::int64_t>& slots) {
+  if (!older) return "this is its first call";
+  const lower::Guard& broken = *older->mismatch(slots);
+  const std::vector<lower::Guard>& guards = newer.variant().guards;
+  const auto same = std::ranges::find(guards, broken.expression, &lower::Guard::expression);
+  return "the call differs from the last variant in " + (same == guards.end() ? broken : *same).subject;
+}
+
 }  // namespace
 
 Kernel& Call::kernel_for(int segment) {
-  Program::State::Step& step = program_.steps[segment];
-  const auto matches = [&](const Kernel& kernel) { return kernel.mismatch(frame()) == nullptr; };
-  if (Kernel* kernel = step.kernels.find(matches)) return *kernel;
+  Forms& forms = program_.forms;
+  GrowingList<Kernel>& kernels = forms.kernels(segment);
+  std::vector<std::int64_t>& slots = memory_.own_slots;
+  const auto matches = [&](const Kernel& kernel) { return kernel.mismatch(slots) == nullptr; };
+  if (Kernel* kernel = kernels.find(matches)) return *kernel;
 
-  const backend::Compiler& compiler = program_.compilers.of(program_.devices[step.device]);
-  const lower::Slots& slots = program_.binding.slots();
-  lower::Variant variant = compiler.schedule({program_.plan, program_.segments[segment], slots, frame().slots});
+  const backend::Compiler& compiler = program_.compilers.of(program_.segments[segment].device);
+  const lower::Form form = forms.form(segment);
+  lower::Variant variant = compiler.schedule(forms.request(segment, form, slots));
   std::unique_lock lock(program_.new_kernel_mutex);
-  if (Kernel* kernel = step.kernels.find(matches)) return *kernel;
-  const Kernel* last = step.kernels.find([](const Kernel&) { return true; });
-  Kernel& added = step.kernels.add(std::move(variant), slots.count, compiler);
+  if (Kernel* kernel = kernels.find(matches)) return *kernel;
+  const Kernel* last = kernels.find([](const Kernel&) { return true; });
+  Kernel& added = kernels.add(std::move(variant), form.slots.count, compiler);
   lock.unlock();
   if (program_.log.wants("recompiles")) {
-    const std::string reason = last ? "the call differs from the last variant in " + last->mismatch(frame())->subject
-                                    : "this is its first call";
-    program_.log.write("recompiles", fmt::format("segment {} needs a new variant: {}", segment, reason));
+    program_.log.write("recompiles",
+                       fmt::format("segment {} needs a new variant: {}", segment, reason_for(added, last, slots)));
   }
   return added;
 }
 
 std::int64_t Call::choose_kernels() {
   find_queues();
-  memory_.kernels.assign(program_.segments.size(), nullptr);
+  program_.forms.complete(frame());
   frame().slots[program_.binding.slots().partials] = 0;
+  memory_.kernels.assign(program_.segments.size(), nullptr);
   for (int d = 0; d < memory_.sites.size(); ++d)
     memory_.sites[d].temporary_bytes = program_.arenas.on_device[d].place(0, frame());
-  for (int s = 0; s < memory_.kernels.size(); ++s) {
-    if (program_.segments[s].kind != segmenter::Segment::Kind::kernel) continue;
-    Site& site = site_of(s);
-    memory_.kernels[s] = &kernel_for(s);
-    site.partial_bytes = std::max(site.partial_bytes, memory_.kernels[s]->measure(frame()));
+  for (const segmenter::Batch& batch : program_.batches) {
+    if (program_.segments[batch.first].kind != segmenter::Segment::Kind::kernel) continue;
+    std::int64_t partial_bytes = 0;
+    for (int s = batch.first; s < batch.end; ++s) {
+      program_.forms.gather(s, frame(), memory_.own_slots);
+      memory_.kernels[s] = &kernel_for(s);
+      partial_bytes += memory_.kernels[s]->measure(memory_.own_slots);
+    }
+    Site& site = site_of(batch.first);
+    site.partial_bytes = std::max(site.partial_bytes, partial_bytes);
   }
   return memory_.sites[0].temporary_bytes + memory_.sites[0].partial_bytes;
 }
 
 void Call::load_kernels() {
+  // For each kernel, the first segment that needs it.
   std::vector<int> missing;
+  std::set<const Kernel*> seen;
   for (int s = 0; s < memory_.kernels.size(); ++s) {
-    if (memory_.kernels[s] && !memory_.kernels[s]->is_loaded(site_of(s).queue)) missing.push_back(s);
+    const Kernel* const kernel = memory_.kernels[s];
+    if (kernel && !kernel->is_loaded(site_of(s).queue) && seen.insert(kernel).second) missing.push_back(s);
   }
   if (missing.empty()) return;
   if (!options_.compile)

@@ -1,4 +1,4 @@
-// Runs a call's segments: kernels, custom operations and copies between devices.
+// Runs a call's batches in order, and itself those that are a custom operation or a copy between devices.
 #include <algorithm>
 
 #include "exec/call.h"
@@ -9,44 +9,27 @@ namespace norn::exec {
 using segmenter::Segment;
 
 void Call::run_segments() {
-  for (int s = 0; s < program_.segments.size(); ++s) {
-    const Segment& segment = program_.segments[s];
-    for (const segmenter::Dependency& dependency : segment.after) {
-      if (const auto download = downloads_.extract(dependency.segment)) download.mapped()->wait();
+  for (const segmenter::Batch& batch : program_.batches) {
+    for (int s = batch.first; s < batch.end && !downloads_.empty(); ++s) {
+      for (const segmenter::Dependency& dependency : program_.segments[s].after) {
+        if (const auto download = downloads_.extract(dependency.segment)) download.mapped()->wait();
+      }
     }
-    switch (segment.kind) {
-      case Segment::Kind::kernel: run_kernel(s); break;
-      case Segment::Kind::custom: run_custom(s); break;
-      case Segment::Kind::transfer: run_transfer(s); break;
+    switch (program_.segments[batch.first].kind) {
+      case Segment::Kind::kernel: run_kernels(batch); break;
+      case Segment::Kind::custom: run_custom(batch.first); break;
+      case Segment::Kind::transfer: run_transfer(batch.first); break;
     }
   }
 }
 
-template <class Body>
-void Call::timed(int segment, bool counts_bytes, const backend::Queue& queue, const Body& body) {
-  if (!options_.timings) return body();
-  Timing timing{segment, queue.backend->time(queue, std::cref(body))};
-  if (counts_bytes) {
-    const Segment& own = program_.segments[segment];
-    for (graph::NodeId id : own.reads) timing.bytes += program_.binding.bytes(id, frame());
-    for (const segmenter::Member& member : own.members)
-      timing.bytes += member.stored ? program_.binding.bytes(member.node, frame()) : 0;
-  }
-  options_.timings->push_back(timing);
-}
-
-void Call::run_kernel(int segment) {
-  const Kernel& kernel = *memory_.kernels[segment];
-  const Site& site = site_of(segment);
-  // A lone kernel's arguments are still in the frame, unless they hold addresses that were not known then.
-  if (memory_.kernels.size() > 1 || site.partial_bytes > 0) {
-    frame().slots[program_.binding.slots().partials] = site.partials;
-    kernel.measure(frame());
-  }
-  const int count = static_cast<int>(kernel.variant().launches.size());
-  for (int i = 0; i < count; ++i)
-    timed(segment, i == 0, site.queue, [&] { kernel.launch(i, frame(), site.queue, options_); });
-  program_.launches.fetch_add(count, std::memory_order_relaxed);
+std::int64_t Call::bytes_moved(int segment) {
+  const Segment& own = program_.segments[segment];
+  std::int64_t bytes = 0;
+  for (graph::NodeId id : own.reads) bytes += program_.binding.bytes(id, frame());
+  for (const segmenter::Member& member : own.members)
+    bytes += member.stored ? program_.binding.bytes(member.node, frame()) : 0;
+  return bytes;
 }
 
 void Call::run_custom(int segment) {
@@ -71,7 +54,8 @@ void Call::run_custom(int segment) {
       fail(Error::Kind::callback, "custom operation '{}' failed", custom.name);
     }
   };
-  timed(segment, true, queue, [&] { queue.backend->in_context(queue, std::cref(call)); });
+  Timing* const timing = timed(segment, queue, [&] { queue.backend->in_context(queue, std::cref(call)); });
+  if (timing) timing->bytes = bytes_moved(segment);
 }
 
 void Call::run_transfer(int segment) {
@@ -86,13 +70,14 @@ void Call::run_transfer(int segment) {
   if (bytes == 0) return;
   const backend::Transfer transfer{queue_of(to.device), to.data, queue_of(from.device), from.data, bytes};
   const backend::Queue& carrier = backend::carrier(transfer.to_queue, transfer.from_queue);
-  timed(segment, true, carrier, [&] {
+  Timing* const timing = timed(segment, carrier, [&] {
     const std::shared_ptr<const backend::Event> done = carrier.backend->copy(transfer);
     if (!done) return;
     staging_.copies.push_back(done);
     // The carrier's own later work is in order already.
     if (carrier.device != to.device) downloads_[segment] = done;
   });
+  if (timing) timing->bytes = bytes_moved(segment);
 }
 
 }  // namespace norn::exec

@@ -129,6 +129,10 @@ class Writer {
 
   Lines facts() const {
     Lines result;
+    for (const segmenter::Batch& batch : explanation_.plan.batches) {
+      if (batch.size() > 1)
+        result.push_back(fmt::format("segments {}-{} run as one batch", batch.first, batch.end - 1));
+    }
     for (const Explanation::Update& update : explanation_.updates) result.push_back(account_of(update));
     for (const Explanation::DimRange& dim : explanation_.dims) {
       result.push_back(

@@ -61,6 +61,10 @@ void add_decisions(const Explanation::Decisions& decisions, const Explanation& e
 std::string to_json(const Explanation& explanation) {
   Json segments = Json::array(), copies = Json::array(), updates = Json::array(), dims = Json::object();
   for (int s = 0; s < explanation.plan.segments.size(); ++s) segments.push_back(segment_json(s, explanation));
+  for (int b = 0; b < explanation.plan.batches.size(); ++b) {
+    const segmenter::Batch& batch = explanation.plan.batches[b];
+    for (int s = batch.first; s < batch.end; ++s) segments[s]["batch"] = b;
+  }
   for (const planner::Copy& copy : explanation.copies) {
     copies.push_back(
         {{"value", copy.value}, {"from", to_string(copy.from)}, {"to", to_string(copy.to)}, {"reason", copy.reason}});

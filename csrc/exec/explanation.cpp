@@ -14,22 +14,12 @@ using graph::Op;
 
 std::vector<std::vector<int>> find_source_lines(const segmenter::Plan& plan) {
   std::vector<std::vector<int>> result;
-  std::vector<int> last_visitor(plan.graph.size(), -1);
-  for (int s = 0; s < plan.segments.size(); ++s) {
+  for (const segmenter::Segment& segment : plan.segments) {
     std::set<int> lines;
-    std::vector<NodeId> pending;
-    for (const segmenter::Member& member : plan.segments[s].members) pending.push_back(member.node);
-    while (!pending.empty()) {
-      const NodeId id = pending.back();
-      pending.pop_back();
-      const graph::Node& node = plan.graph[id];
+    for (const NodeId id : work_of(plan, segment)) {
       // A copy has the label of its source, which it does not compute.
-      const bool computes = node.op != Op::copy && node.op != Op::device_copy;
+      const bool computes = plan.graph[id].op != Op::copy && plan.graph[id].op != Op::device_copy;
       if (const int line = plan.graph.labels[id].line; computes && line > 0) lines.insert(line);
-      for (const NodeId operand : node.operands) {
-        const bool is_computed_here = !plan.in_memory[operand] && !plan.host_scalar[operand];
-        if (is_computed_here && std::exchange(last_visitor[operand], s) != s) pending.push_back(operand);
-      }
     }
     result.emplace_back(lines.begin(), lines.end());
   }

@@ -32,24 +32,23 @@ Kernel::Kernel(lower::Variant variant, int slot_count, const backend::Compiler& 
   end_ = std::max({end_, guards_.end(), arguments_.end()});
 }
 
-const lower::Guard* Kernel::mismatch(Frame& frame) const {
-  if (frame.slots.size() < end_) frame.slots.resize(end_);
-  if (!guards_.run(frame.slots.data())) return variant_.guards.data();
+const lower::Guard* Kernel::mismatch(std::vector<std::int64_t>& slots) const {
+  if (slots.size() < end_) slots.resize(end_);
+  if (!guards_.run(slots.data())) return variant_.guards.data();
   for (int i = 0; i < guard_slots_.size(); ++i) {
-    if (frame.slots[guard_slots_[i]] != variant_.guards[i].value) return &variant_.guards[i];
+    if (slots[guard_slots_[i]] != variant_.guards[i].value) return &variant_.guards[i];
   }
   return nullptr;
 }
 
-std::int64_t Kernel::measure(Frame& frame) const {
-  if (frame.slots.size() < end_) frame.slots.resize(end_);
-  std::int64_t* const slots = frame.slots.data();
+std::int64_t Kernel::measure(std::vector<std::int64_t>& slots) const {
+  if (slots.size() < end_) slots.resize(end_);
   bool fits = true;
   for (int i = 0; i < derived_.size(); ++i) {
-    fits = derived_[i].first.run(slots) && fits;
+    fits = derived_[i].first.run(slots.data()) && fits;
     slots[first_derived_ + i] = compute(variant_.derived[i].kind, slots[derived_[i].second]);
   }
-  fits = arguments_.run(slots) && fits;
+  fits = arguments_.run(slots.data()) && fits;
   for (const Launch& launch : launches_) fits = fits && slots[launch.items] <= most_items_;
   if (!fits) fail(Error::Kind::argument, "the sizes are too large for one kernel");
   return slots[partial_bytes_];
@@ -67,11 +66,18 @@ void Kernel::load(const backend::Queue& queue, std::atomic<std::int64_t>& compil
   code_.add(Code{queue.context_id, std::move(loaded.module)});
 }
 
-void Kernel::launch(int number, Frame& frame, const backend::Queue& queue, const RunOptions& options) const {
-  const Launch& launch = launches_[number];
-  std::int64_t* const slots = frame.slots.data();
-  find(queue)->module->launch(number, {slots, launch.parameters, slots[launch.items], slots[launch.size]}, queue,
-                              options);
+void Kernel::add_launches(int segment, std::span<const std::int64_t> slots, const backend::Queue& queue,
+                          std::vector<std::int64_t>& parameters, std::vector<backend::LaunchValues>& launches) const {
+  for (int number = 0; number < launches_.size(); ++number) {
+    const Launch& launch = launches_[number];
+    for (const int slot : launch.parameters) parameters.push_back(slots[slot]);
+    launches.push_back({.segment = segment,
+                        .module = find(queue)->module.get(),
+                        .number = number,
+                        .items = slots[launch.items],
+                        .size = slots[launch.size],
+                        .parameter_count = static_cast<int>(launch.parameters.size())});
+  }
 }
 
 }  // namespace norn::exec

@@ -45,17 +45,20 @@ class Kernel {
   Kernel(lower::Variant variant, int slot_count, const backend::Compiler& compiler);
 
   const lower::Variant& variant() const { return variant_; }
+  // `slots` are those of the variant's form, and grow as needed.
+
   /// The first guard that the call breaks, or null.
-  const lower::Guard* mismatch(Frame& frame) const;
-  /// Computes this kernel's arguments in the frame's spare slots, where they stay until another kernel uses those.
-  /// Gives the bytes that it needs for partial results.
-  std::int64_t measure(Frame& frame) const;
+  const lower::Guard* mismatch(std::vector<std::int64_t>& slots) const;
+  /// Computes this kernel's arguments in spare slots, where they stay until another kernel uses those. Gives the bytes
+  /// that it needs for partial results.
+  std::int64_t measure(std::vector<std::int64_t>& slots) const;
 
   bool is_loaded(const backend::Queue& queue) const { return variant_.launches.empty() || find(queue) != nullptr; }
   /// Compiles the code or finds it in a cache, and loads it. Counts which it was.
   void load(const backend::Queue& queue, std::atomic<std::int64_t>& compiled, std::atomic<std::int64_t>& hits);
-  /// After `measure` and `load`.
-  void launch(int number, Frame& frame, const backend::Queue& queue, const RunOptions& options) const;
+  /// After `measure` and `load`. Appends the launches, which point to no parameters yet, and the parameters.
+  void add_launches(int segment, std::span<const std::int64_t> slots, const backend::Queue& queue,
+                    std::vector<std::int64_t>& parameters, std::vector<backend::LaunchValues>& launches) const;
 
  private:
   struct Code {

@@ -24,17 +24,22 @@ class Rehearsal {
         compilers_({program.processor, std::string(architecture)}),
         call_(program, arguments, exec::Presence::shapes, options_) {
     call_.bind_outputs({});
+    program.forms.complete(call_.frame());
   }
 
   const backend::Compilers& compilers() const { return compilers_; }
   std::int64_t size_of(sym::Symbol dim) { return call_.frame().slots[dim]; }
 
   /// By the compiler that has `stage`. A copy or a custom operation has no launches.
-  Scheduled schedule(const segmenter::Segment& segment, Stage stage) {
+  Scheduled schedule(int number, Stage stage) {
+    const segmenter::Segment& segment = program_.plan.segments[number];
     if (segment.kind != segmenter::Segment::Kind::kernel) return {};
-    const lower::Request request{program_.plan, segment, program_.binding.slots(), call_.frame().slots};
-    lower::Variant variant = compilers_.of(stage, segment.device).schedule(request);
-    std::vector<lower::Description> descriptions = lower::describe(request, variant);
+    const lower::Form form = program_.forms.form(number);
+    std::vector<std::int64_t> slots;
+    program_.forms.gather(number, call_.frame(), slots);
+    lower::Variant variant = compilers_.of(stage, segment.device).schedule(program_.forms.request(number, form, slots));
+    const lower::Request whole{program_.plan, segment, program_.binding.slots(), call_.frame().slots};
+    std::vector<lower::Description> descriptions = lower::describe(whole, form, variant);
     return {std::move(variant.launches), std::move(descriptions)};
   }
 
@@ -60,9 +65,8 @@ std::string Program::explain_call(Format format, List<Argument> arguments, std::
   exec::Explanation::Decisions decisions;
   for (const sym::Symbol dim : state_->plan.graph.dims.dims()) decisions.sizes.push_back(rehearsal.size_of(dim));
   std::size_t instructions = 0;
-  for (const segmenter::Segment& segment : state_->segments) {
-    if (instructions > kMostInstructionsToExplain) break;
-    Rehearsal::Scheduled scheduled = rehearsal.schedule(segment, Stage::kernel);
+  for (int s = 0; s < state_->segments.size() && instructions <= kMostInstructionsToExplain; ++s) {
+    Rehearsal::Scheduled scheduled = rehearsal.schedule(s, Stage::kernel);
     for (const lower::Launch& launch : scheduled.launches) instructions += launch.function.instructions.size();
     decisions.launches.push_back(std::move(scheduled.descriptions));
   }
@@ -77,7 +81,7 @@ std::string Program::emit(Stage stage, List<Argument> arguments, std::string_vie
   std::vector<lower::Launch> launches;
   std::string listing;
   for (int s = 0; s < state_->plan.segments.size(); ++s) {
-    for (lower::Launch& launch : rehearsal.schedule(state_->plan.segments[s], stage).launches) {
+    for (lower::Launch& launch : rehearsal.schedule(s, stage).launches) {
       if (stage == Stage::kernel) listing += fmt::format("segment {}: {}", s, to_string(launch.function));
       launches.push_back(std::move(launch));
     }

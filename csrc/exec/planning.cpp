@@ -46,9 +46,11 @@ Program::State::State(exec::Planned planned, const CompileOptions& options)
       compilers({processor}),
       interpreter(backend::of(options.device).interpreter()),
       segments(interpreter ? std::span<segmenter::Segment>() : plan.segments),
+      batches(interpreter ? std::span<segmenter::Batch>() : plan.batches),
       binding(source, plan),
+      forms(plan, binding.slots()),
       devices(devices_of(plan, options.device)),
-      arenas(segments, binding, devices),
+      arenas(segments, batches, binding, devices),
       steps(segments.size()) {
   // Whether computing a node, and not loading it, reads the generator.
   std::vector<bool> reads_generator(plan.graph.size());

@@ -1,9 +1,7 @@
 // What a Program and a Capture hold.
 #pragma once
 
-#include <deque>
-
-#include "exec/kernel.h"
+#include "exec/forms.h"
 #include "exec/log.h"
 #include "exec/workspace.h"
 #include "plan/planner/planner.h"
@@ -34,9 +32,11 @@ struct Program::State : exec::Planned, std::enable_shared_from_this<Program::Sta
   const std::string processor;
   const backend::Compilers compilers;
   const backend::Backend::Interpreter interpreter;
-  /// The plan's segments, or none where an interpreter runs in their place.
+  /// The plan's segments and batches, or none where an interpreter runs in their place.
   const std::span<const segmenter::Segment> segments;
+  const std::span<const segmenter::Batch> batches;
   const exec::Binding binding;
+  exec::Forms forms;
   /// The program's own first.
   const std::vector<Device> devices;
   const exec::Arenas arenas;
@@ -46,10 +46,9 @@ struct Program::State : exec::Planned, std::enable_shared_from_this<Program::Sta
     /// Its place in `devices`.
     int device = 0;
     bool uses_generator = false;
-    exec::GrowingList<exec::Kernel> kernels;
   };
   /// One for each of `segments`.
-  std::deque<Step> steps;
+  std::vector<Step> steps;
   std::mutex new_kernel_mutex;
   std::atomic<std::int64_t> compiled = 0, cache_hits = 0, launches = 0, transfers = 0;
 };

@@ -38,7 +38,8 @@ std::int64_t Arena::place(std::intptr_t base, Frame& frame) const {
   return total;
 }
 
-Arenas::Arenas(std::span<const segmenter::Segment> segments, const Binding& binding, const std::vector<Device>& devices)
+Arenas::Arenas(std::span<const segmenter::Segment> segments, std::span<const segmenter::Batch> batches,
+               const Binding& binding, const std::vector<Device>& devices)
     : on_device(devices.size()) {
   std::map<graph::NodeId, int> last_reader;
   std::set<graph::NodeId> copied;
@@ -47,6 +48,9 @@ Arenas::Arenas(std::span<const segmenter::Segment> segments, const Binding& bind
     for (graph::NodeId id : segment.reads) last_reader[id] = s;
     if (segment.kind == segmenter::Segment::Kind::transfer) copied.insert({segment.reads[0], segment.members[0].node});
   }
+  // A batch's segments run at once, so none may take what another gives back.
+  std::vector<int> last_in_batch;
+  for (const segmenter::Batch& batch : batches) last_in_batch.resize(batch.end, batch.end - 1);
   std::vector<std::vector<std::pair<Arena*, int>>> freed_after(segments.size());
   for (int s = 0; s < segments.size(); ++s) {
     const segmenter::Segment& segment = segments[s];
@@ -58,7 +62,7 @@ Arenas::Arenas(std::span<const segmenter::Segment> segments, const Binding& bind
       if (backend::same_memory(segment.device, Device::cpu()) && copied.contains(member.node)) {
         staged.take(temporary);
       } else {
-        freed_after[std::max(s, last_reader[member.node])].emplace_back(&arena, arena.take(temporary));
+        freed_after[last_in_batch[std::max(s, last_reader[member.node])]].emplace_back(&arena, arena.take(temporary));
       }
     }
     for (const auto& [owner, bin] : freed_after[s]) owner->give_back(bin);

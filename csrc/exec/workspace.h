@@ -29,7 +29,8 @@ class Arena {
 
 struct Arenas {
   /// `devices` has every segment's device.
-  Arenas(std::span<const segmenter::Segment> segments, const Binding& binding, const std::vector<Device>& devices);
+  Arenas(std::span<const segmenter::Segment> segments, std::span<const segmenter::Batch> batches,
+         const Binding& binding, const std::vector<Device>& devices);
 
   /// One for each of `devices`.
   std::vector<Arena> on_device;

@@ -132,6 +132,9 @@ struct Function {
   int max_threads = 0;
   /// Of a kernel: whether it has so few blocks that registers are not worth saving for the sake of occupancy.
   bool few_blocks = false;
+  /// Of a kernel: whether it takes a table, with a row of parameters and a range of blocks for each of several
+  /// segments.
+  bool takes_table = false;
   std::vector<Function> routines;
 
   /// Of a routine. Routines of one name are equal, and their results have one type.

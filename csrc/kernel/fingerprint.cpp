@@ -17,8 +17,8 @@ class Writer {
   std::string bytes;
 
   void add(const Function& x) {
-    NORN_ADD_FIELDS(x, instructions, body, memories, parameters, max_threads, few_blocks, routines, name, results,
-                    lanes, notes);
+    NORN_ADD_FIELDS(x, instructions, body, memories, parameters, max_threads, few_blocks, takes_table, routines, name,
+                    results, lanes, notes);
   }
 
  private:

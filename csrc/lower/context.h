@@ -22,6 +22,8 @@ struct Context {
   const Target& target;
   const Machine& machine;
   Probe probe;
+  /// As in Request.
+  bool in_batch = false;
   Elements elements;
   DType index_type = i32;
   /// By element.

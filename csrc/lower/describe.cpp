@@ -17,14 +17,14 @@ using sym::Expr;
 
 class Describer {
  public:
-  Describer(const Request& request, const Variant& variant)
-      : request_(request), graph_(request.plan.graph), slots_(request.slots), derived_(variant.derived) {
+  Describer(const Request& request, const Form& form, const Variant& variant)
+      : request_(request), graph_(request.plan.graph), slots_(request.slots), form_(form), derived_(variant.derived) {
     for (NodeId id : request.segment.reads) name_tensor(id);
     for (const segmenter::Member& member : request.segment.members) {
       if (member.stored) name_tensor(member.node);
     }
+    for (const NodeId id : work_of(request.plan, request.segment)) name_scalars_of(graph_[id]);
     names_[slots_.seed] = {"seed", "the generator's seed"};
-    names_[slots_.offset] = {"generator_offset", "the generator's offset"};
     names_[slots_.seed_address] = {"seed_at", "the address of a word to add to the seed, or 0"};
     names_[slots_.offset_address] = {"generator_offset_at", "the address of a word to add to the offset, or 0"};
     names_[slots_.partials] = {"partials", "the address of partial results"};
@@ -69,8 +69,22 @@ class Describer {
     const std::string name = tensor_name(id);
     names_[tensor.address] = {name + "_at", fmt::format("the address of {}: {}{}", name, to_string(node.dtype),
                                                         graph_.dims.to_string(node.shape))};
+    if (tensor.layout) names_[tensor.reach()] = {name + "_reach"};
     for (int axis = 0; tensor.layout && axis < node.shape.size(); ++axis) {
       names_[tensor.stride(axis)] = {fmt::format("{}_stride{}", name, axis)};
+    }
+  }
+
+  void name_scalars_of(const graph::Node& reader) {
+    constexpr int kLevelsShown = 4;
+    for (const NodeId id : reader.operands) {
+      const graph::Node& node = graph_[id];
+      if (node.op == Op::generator_offset) {
+        names_[slots_.scalars.at(id)] = {"generator_offset",
+                                         fmt::format("the generator's offset at position {}", node.value)};
+      } else if (request_.plan.host_scalar[id] && node.op != Op::constant) {
+        names_[slots_.scalars.at(id)] = note_of_formula(formula(id, kLevelsShown));
+      }
     }
   }
 
@@ -78,7 +92,7 @@ class Describer {
   std::string formula(NodeId id, int levels) const {
     const graph::Node& node = graph_[id];
     if (node.op == Op::scalar) return graph_.parameters[node.value].name;
-    if (node.op == Op::dim) return to_text(node.sizes[0]);
+    if (node.op == Op::dim) return graph_.dims.to_string(node.sizes[0]);
     if (node.op == Op::constant) return graph::format_element(node.value, node.dtype);
     if (!graph_.labels[id].name.empty()) return graph_.labels[id].name;
     if (levels == 0) return "...";
@@ -88,23 +102,33 @@ class Describer {
     return fmt::format("{}({})", function, fmt::join(operands, ", "));
   }
 
+  /// For an argument of the form that is a number.
+  Notes::Note note_of_literal(sym::Symbol symbol, std::int64_t value) const {
+    const auto scalar = std::ranges::find(form_.slots.scalars, symbol, [](const auto& entry) { return entry.second; });
+    if (scalar == form_.slots.scalars.end()) return {"size", fmt::format("here {}", value)};
+    return {"literal", "here " + graph::format_element(value, form_.plan.graph[scalar->first].dtype)};
+  }
+
+  // From here on, symbols are the form's.
+
   Notes::Note note_for(sym::Symbol symbol) const {
     constexpr const char* kDerived[] = {"log2_ceil", "power_of_two", "reciprocal"};
-    constexpr int kLevelsShown = 4;
-    if (const auto known = names_.find(symbol); known != names_.end()) return known->second;
-    if (symbol < graph_.dims.symbol_count()) return {graph_.dims.name(symbol)};
-    if (symbol >= slots_.count) {
-      const Derived& derived = derived_[symbol - slots_.count];
+    if (symbol >= form_.slots.count) {
+      const Derived& derived = derived_[symbol - form_.slots.count];
       return note_of_formula(fmt::format("{}({})", kDerived[static_cast<int>(derived.kind)], to_text(derived.operand)));
     }
-    const auto scalar = std::ranges::find(slots_.scalars, symbol, [](const auto& entry) { return entry.second; });
-    return scalar == slots_.scalars.end() ? Notes::Note{"size"} : note_of_formula(formula(scalar->first, kLevelsShown));
+    const Expr& argument = form_.arguments[symbol];
+    if (const auto value = argument.constant()) return note_of_literal(symbol, *value);
+    const std::optional<sym::Symbol> slot = argument.as_symbol();
+    if (slot && names_.contains(*slot)) return names_.at(*slot);
+    const std::string size = graph_.dims.to_string(argument);
+    return slot && !graph_.dims.is_hidden(*slot) ? Notes::Note{size} : note_of_formula("(" + size + ")");
   }
 
   Notes::Note note_for(const Expr& e) const {
     if (const auto symbol = e.as_symbol()) return note_for(*symbol);
-    const bool is_partials = sym::mentions(e, [&](sym::Symbol symbol) { return symbol == slots_.partials; });
-    return is_partials ? note_for(slots_.partials) : note_of_formula(to_text(e));
+    const bool is_partials = sym::mentions(e, [&](sym::Symbol symbol) { return symbol == form_.slots.partials; });
+    return is_partials ? note_for(form_.slots.partials) : note_of_formula(to_text(e));
   }
 
   /// A formula is its own name; a printer makes an identifier such as R_minus_1 of it.
@@ -116,8 +140,8 @@ class Describer {
 
   std::optional<std::int64_t> evaluate(const Expr& e) const {
     return sym::evaluate(e, [&](sym::Symbol symbol) {
-      if (symbol < slots_.count) return request_.frame[symbol];
-      const Derived& derived = derived_[symbol - slots_.count];
+      if (symbol < form_.slots.count) return sym::evaluate(form_.arguments[symbol], request_.frame).value_or(0);
+      const Derived& derived = derived_[symbol - form_.slots.count];
       return compute(derived.kind, evaluate(derived.operand).value_or(0));
     });
   }
@@ -125,6 +149,7 @@ class Describer {
   const Request& request_;
   const graph::Graph& graph_;
   const Slots& slots_;
+  const Form& form_;
   const std::vector<Derived>& derived_;
   std::map<sym::Symbol, Notes::Note> names_;
 };
@@ -137,8 +162,8 @@ std::string to_string(const Description& description) {
   return fmt::format("{}{}{}", description.schedule, choices.empty() ? "" : ": ", fmt::join(choices, "; "));
 }
 
-std::vector<Description> describe(const Request& request, Variant& variant) {
-  const Describer describer(request, variant);
+std::vector<Description> describe(const Request& request, const Form& form, Variant& variant) {
+  const Describer describer(request, form, variant);
   const std::string sizes = describer.sizes();
   std::vector<Description> descriptions;
   for (Launch& launch : variant.launches) {

@@ -1,7 +1,7 @@
 // A variant in words, for `emit` and `explain`. A run never needs this.
 #pragma once
 
-#include "lower/variant.h"
+#include "lower/form.h"
 
 namespace norn::lower {
 
@@ -15,7 +15,8 @@ struct Description {
 /// Such as "pointwise: blocks 1024; lanes 4".
 std::string to_string(const Description& description);
 
-/// Describes each launch, and completes its function's notes: the heading, and the names of its parameters.
-std::vector<Description> describe(const Request& request, Variant& variant);
+/// Describes each launch, and completes its function's notes: the heading, and the names of its parameters. The variant
+/// is that of `form`, and `request` has the program's own plan, slots and frame.
+std::vector<Description> describe(const Request& request, const Form& form, Variant& variant);
 
 }  // namespace norn::lower

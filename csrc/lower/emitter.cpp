@@ -105,14 +105,10 @@ Value Emitter::leaf(graph::NodeId id) {
   const graph::Node& node = context.plan.graph[id];
   const Slots& slots = context.slots;
   if (node.op == Op::constant) return builder.constant(storage_type(node.dtype), node.value);
-  if (context.plan.host_scalar[id])
-    return builder.parameter(Expr::symbol(slots.scalars.at(id)), storage_type(node.dtype));
+  const Value given = builder.parameter(Expr::symbol(slots.scalars.at(id)), storage_type(node.dtype));
+  if (context.plan.host_scalar[id] || !context.target.loads_generator) return given;
 
-  // The generator's seed, or its offset at position `node.value`.
   const bool is_seed = node.op == Op::generator_seed;
-  const auto words_before = static_cast<std::int64_t>(is_seed ? 0 : 4 * node.value);
-  const Value given = builder.parameter(Expr::symbol(is_seed ? slots.seed : slots.offset), u64) + words_before;
-  if (!context.target.loads_generator) return given;
   const Expr address = Expr::symbol(is_seed ? slots.seed_address : slots.offset_address);
   const Value in_memory = named(is_seed ? "seed_in_memory" : "offset_in_memory", builder.parameter(address, u64) != 0);
   const Value loaded = builder.load(builder.global(address, u64), constant(0), 1, in_memory);

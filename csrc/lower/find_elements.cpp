@@ -59,8 +59,7 @@ class Finder {
                                                                : compute(member.node, index, {});
     members_[member.node] = element;
     if (!member.stored) return;
-    const bool in_place = std::ranges::any_of(
-        graph_.outputs, [&](const graph::Output& output) { return output.node == member.node && output.updates; });
+    const bool in_place = context_.slots.tensors.at(member.node).updates;
     result_.stores.push_back({member.node, element, offset(member.node, index), position.loops, in_place});
   }
 

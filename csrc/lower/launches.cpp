@@ -176,7 +176,8 @@ void launch_segment(Context& context, bool reduces) {
 }  // namespace
 
 Variant lower_segment(const Request& request, const Target& target, const Machine& machine) {
-  Context context{request.plan, request.segment, request.slots, target, machine, Probe(request.slots, request.frame)};
+  Context context{request.plan,    request.segment, request.slots, target, machine, Probe(request.slots, request.frame),
+                  request.in_batch};
   const bool reduces = !reductions_of(request.plan.graph, request.segment).empty();
   context.elements = choose_sweep_nest(context);
   context.index_type = choose_index_type(context, reduces);

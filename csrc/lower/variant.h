@@ -18,7 +18,8 @@ inline constexpr std::int64_t kRowMajor = -1;
 inline constexpr std::int64_t kLastAxisRepeats = -2;
 inline constexpr std::int64_t kAnyStrides = -3;
 
-/// The symbols through which kernels see a call. Symbol s is slot s of the call's frame; the dims come first.
+/// The symbols through which kernels see a call. Symbol s is slot s of a frame: a program's, in which the dims come
+/// first, or a form's.
 struct Slots {
   struct Tensor {
     sym::Symbol address = 0;
@@ -26,13 +27,16 @@ struct Slots {
     /// Temporaries are row-major and aligned, and have none.
     std::optional<sym::Symbol> layout;
     std::string name;
+    /// Whether this is an input's new value, which has that input's slots.
+    bool updates = false;
     sym::Symbol reach() const { return *layout + 1; }
     sym::Symbol stride(int axis) const { return *layout + 2 + axis; }
   };
   std::map<graph::NodeId, Tensor> tensors;
-  /// The bits of the host scalars that are no constants.
+  /// The bits of the host scalars that are no constants, and the generator's seed and offsets.
   std::map<graph::NodeId, sym::Symbol> scalars;
-  /// The generator. Where an address is not null, a kernel adds what it finds there.
+  /// The generator. Slot `offset + k` has the offset at position k. Where an address is not null, a kernel adds what it
+  /// finds there.
   sym::Symbol seed = 0, offset = 0, seed_address = 0, offset_address = 0;
   /// The address of Variant::partial_bytes of memory.
   sym::Symbol partials = 0;
@@ -101,6 +105,8 @@ struct Request {
   const segmenter::Segment& segment;
   const Slots& slots;
   std::span<const std::int64_t> frame;
+  /// Whether other segments may share its launches.
+  bool in_batch = false;
 };
 
 }  // namespace norn::lower

@@ -29,6 +29,7 @@ TEST_F(SmallKernel, FingerprintFollowsEveryFieldOfTheCode) {
       [](Function& f) { f.parameters[0].dtype = i64; },
       [](Function& f) { f.max_threads = 128; },
       [](Function& f) { f.few_blocks = true; },
+      [](Function& f) { f.takes_table = true; },
       [](Function& f) { find(f.routines[0], Code::arithmetic).op = graph::Op::add; },
       [](Function& f) { f.routines[0].lanes = 4; },
       [](Function& f) { f.routines[0].name = "cube"; },

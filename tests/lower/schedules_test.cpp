@@ -26,10 +26,15 @@ std::vector<Description> launches(For back_end, const std::string& expression, s
   const RunOptions options;
   exec::Call call(program, arguments, exec::Presence::shapes, options);
   call.bind_outputs({});
-  const Request request{program.plan, program.plan.segments.at(0), program.binding.slots(), call.frame().slots};
+  program.forms.complete(call.frame());
+  const Form form = program.forms.form(0);
+  std::vector<std::int64_t> slots;
+  program.forms.gather(0, call.frame(), slots);
+  const Request request = program.forms.request(0, form, slots);
   Variant variant = back_end == For::cpu ? cpu::schedule(request, cpu::Processor::named("").target)
                                          : cuda::schedule(request, cuda::target(90));
-  return describe(request, variant);
+  return describe({program.plan, program.plan.segments.at(0), program.binding.slots(), call.frame().slots}, form,
+                  variant);
 }
 
 std::string kinds(const std::vector<Description>& descriptions) {

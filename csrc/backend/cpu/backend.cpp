@@ -1,7 +1,6 @@
 // Puts the CPU's schedules, LLVM and the threads behind the interface.
 #include "backend/cpu/backend.h"
 
-#include <algorithm>
 #include <limits>
 
 #include "backend/cpu/compiler.h"
@@ -9,37 +8,10 @@
 #include "backend/cpu/schedules/schedules.h"
 #include "backend/host.h"
 #include "support/cache.h"
+#include "support/shared_objects.h"
 
 namespace norn::cpu {
 namespace {
-
-class CpuModule final : public backend::Module {
- public:
-  CpuModule(const std::string& object, std::span<const lower::Launch> launches)
-      : linked_(object, static_cast<int>(launches.size())) {
-    for (const lower::Launch& each : launches) {
-      const bool needs_scratch =
-          std::ranges::count(each.function.memories, kernel::Memory::Space::scratch, &kernel::Memory::space) > 0;
-      functions_.push_back({linked_.entry(static_cast<int>(functions_.size())), needs_scratch});
-    }
-  }
-
-  void launch(int number, const backend::LaunchValues& values, const backend::Queue&,
-              const RunOptions& options) const override {
-    std::int64_t parameters[backend::kMostParameters];
-    std::ranges::transform(values.parameter_slots, parameters, [&](int slot) { return values.slots[slot]; });
-    const Function& function = functions_[number];
-    cpu::launch(function.entry, parameters, values.items, values.size, function.needs_scratch, options);
-  }
-
- private:
-  struct Function {
-    Entry entry = nullptr;
-    bool needs_scratch = false;
-  };
-  cpu::Module linked_;
-  std::vector<Function> functions_;
-};
 
 class CpuCompiler final : public backend::Compiler {
  public:
@@ -52,9 +24,14 @@ class CpuCompiler final : public backend::Compiler {
   std::int64_t most_items() const override { return std::numeric_limits<std::int64_t>::max(); }
 
   Loaded load(std::span<const lower::Launch> launches, const backend::Queue&) const override {
-    const Cached object =
-        cached(cache_key(launches, processor_), [&] { return compile(launches, processor_, Output::object); });
-    return {std::make_shared<CpuModule>(*object.bytes, launches), object.hit};
+    const std::string key = cache_key(launches, processor_);
+    bool from_cache = true;
+    const auto module = share<LoadedModule>(key, [&] {
+      const Cached object = cached(key, [&] { return compile(launches, processor_, Output::object); });
+      from_cache = object.hit;
+      return std::make_shared<LoadedModule>(*object.bytes, launches);
+    });
+    return {module, from_cache};
   }
 
   std::string emit(Stage stage, std::span<const lower::Launch> launches) const override {

@@ -1,14 +1,28 @@
-// Runs a CPU kernel's items on as many threads as its work deserves.
+// Runs CPU kernels' items on as many threads as their work deserves.
 #pragma once
 
-#include <norn/program.h>
-
+#include "backend/backend.h"
 #include "backend/cpu/compiler.h"
 
 namespace norn::cpu {
 
-/// `work` is about how many scalar instructions all items take.
-void launch(Entry entry, const std::int64_t* parameters, std::int64_t items, std::int64_t work, bool needs_scratch,
-            const RunOptions& options);
+class LoadedModule final : public backend::Module {
+ public:
+  struct Function {
+    Entry entry = nullptr;
+    bool needs_scratch = false;
+  };
+
+  LoadedModule(const std::string& object, std::span<const lower::Launch> launches);
+
+  /// Covers all rows, whatever their modules. A row's `size` is about how many scalar instructions its items take.
+  std::size_t launch(std::span<const backend::LaunchValues> rows, const backend::Queue& queue,
+                     const RunOptions& options) const override;
+  const Function& function(int number) const { return functions_[number]; }
+
+ private:
+  cpu::Module linked_;
+  std::vector<Function> functions_;
+};
 
 }  // namespace norn::cpu

@@ -49,6 +49,8 @@ orc::SymbolMap library_calls(orc::ExecutionSession& session) {
 }  // namespace
 
 struct Module::Session {
+  /// Why linking failed.
+  std::string cause;
   orc::ExecutionSession session{
       checked(orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
   orc::ObjectLinkingLayer linker{session};
@@ -57,13 +59,21 @@ struct Module::Session {
 
 Module::Module(const std::string& object, int functions) : session_(std::make_unique<Session>()) {
   orc::ExecutionSession& session = session_->session;
-  // The failed lookup reports it; by default ORC would print as well.
-  session.setErrorReporter([](llvm::Error error) { llvm::consumeError(std::move(error)); });
+  // A failed lookup says only that it failed. By default ORC would print the cause.
+  session.setErrorReporter([&cause = session_->cause](llvm::Error error) { cause = llvm::toString(std::move(error)); });
   orc::JITDylib& library = session.createBareJITDylib("kernels");
   check(library.define(orc::absoluteSymbols(library_calls(session))));
   check(session_->linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
   for (int i = 0; i < functions; ++i) {
-    entries_.push_back(checked(session.lookup({&library}, fmt::format("kernel_{}", i))).getAddress().toPtr<Entry>());
+    llvm::Expected<orc::ExecutorSymbolDef> symbol = session.lookup({&library}, fmt::format("kernel_{}", i));
+    if (!symbol && session_->cause == std::strerror(ENOMEM)) {
+      llvm::consumeError(symbol.takeError());
+      fail(Error::Kind::memory,
+           "cannot load a CPU kernel: the process is out of memory, or out of memory mappings, of which each different "
+           "kernel takes a few (the system's vm.max_map_count limits them)");
+    }
+    if (!symbol) check(llvm::joinErrors(symbol.takeError(), llvm::createStringError(session_->cause)));
+    entries_.push_back(symbol->getAddress().toPtr<Entry>());
   }
 }
 

@@ -1,14 +1,15 @@
 // Puts the GPU's schedules, its source and NVRTC behind the interface.
 #include <algorithm>
 #include <charconv>
-#include <limits>
 
 #include "backend/cuda/backend.h"
 #include "backend/cuda/queue.h"
 #include "backend/cuda/schedules/schedules.h"
 #include "backend/cuda/source.h"
+#include "backend/cuda/table.h"
 #include "support/cache.h"
 #include "support/error.h"
+#include "support/shared_objects.h"
 
 namespace norn::cuda {
 namespace {
@@ -29,17 +30,32 @@ int parse_architecture(std::string_view text) {
 
 class CudaModule final : public backend::Module {
  public:
-  explicit CudaModule(std::unique_ptr<cuda::Module> loaded) : loaded_(std::move(loaded)) {}
+  CudaModule(std::unique_ptr<cuda::Module> loaded, std::span<const lower::Launch> launches)
+      : loaded_(std::move(loaded)) {
+    for (const lower::Launch& each : launches)
+      tables_.push_back(each.function.takes_table ? std::optional(Table(each.function)) : std::nullopt);
+  }
 
-  void launch(int number, const backend::LaunchValues& values, const backend::Queue& queue,
-              const RunOptions&) const override {
+  std::size_t launch(std::span<const backend::LaunchValues> rows, const backend::Queue& queue,
+                     const RunOptions&) const override {
+    const backend::LaunchValues& first = rows[0];
+    if (const std::optional<Table>& table = tables_[first.number]) {
+      Table::Filled filled = table->fill(rows);
+      void* address = filled.bytes.data();
+      loaded_->launch(native(queue), first.number, filled.blocks, first.size, &address);
+      return filled.rows;
+    }
     void* addresses[backend::kMostParameters];
-    std::ranges::transform(values.parameter_slots, addresses, [&](int slot) { return values.slots + slot; });
-    loaded_->launch(native(queue), number, values.items, values.size, addresses);
+    // The driver only reads them.
+    for (int i = 0; i < first.parameter_count; ++i) addresses[i] = const_cast<std::int64_t*>(first.parameters + i);
+    loaded_->launch(native(queue), first.number, first.items, first.size, addresses);
+    return 1;
   }
 
  private:
   std::unique_ptr<cuda::Module> loaded_;
+  /// For each function.
+  std::vector<std::optional<Table>> tables_;
 };
 
 class CudaCompiler final : public backend::Compiler {
@@ -52,16 +68,20 @@ class CudaCompiler final : public backend::Compiler {
     return cuda::schedule(request, target(architecture_of(request.segment.device)));
   }
 
-  /// The most blocks along a grid's first axis.
-  std::int64_t most_items() const override { return std::numeric_limits<std::int32_t>::max(); }
+  std::int64_t most_items() const override { return kMostBlocks; }
 
   Loaded load(std::span<const lower::Launch> launches, const backend::Queue& queue) const override {
     const int architecture = architecture_of(queue.device), version = driver().version();
     const std::string text = source(launches, Style::plain);
-    const Cached image = cached(cache_key(text, architecture, version),
-                                [&] { return compile(text, architecture, version).serialize(); });
-    auto loaded = driver().load(native(queue), Image::deserialize(*image.bytes), static_cast<int>(launches.size()));
-    return {std::make_shared<CudaModule>(std::move(loaded)), image.hit};
+    const std::string key = cache_key(text, architecture, version);
+    bool from_cache = true;
+    const auto module = share<CudaModule>(fmt::format("context {} {}", queue.context_id, key), [&] {
+      const Cached image = cached(key, [&] { return compile(text, architecture, version).serialize(); });
+      from_cache = image.hit;
+      auto loaded = driver().load(native(queue), Image::deserialize(*image.bytes), static_cast<int>(launches.size()));
+      return std::make_shared<CudaModule>(std::move(loaded), launches);
+    });
+    return {module, from_cache};
   }
 
   std::string emit(Stage stage, std::span<const lower::Launch> launches) const override {

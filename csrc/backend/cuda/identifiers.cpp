@@ -14,18 +14,16 @@ constexpr std::size_t kLongestName = 32;
 // C++'s keywords, then what CUDA defines, then what the prelude and runtime/ do. Each stands between spaces.
 constexpr std::string_view kReserved =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class"
-    " co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype "
-    "default"
-    " delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long"
-    " mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
+    " co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype"
+    " default delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int"
+    " long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
     " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch"
-    " template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void "
-    "volatile"
-    " wchar_t while xor xor_eq"
+    " template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void"
+    " volatile wchar_t while xor xor_eq"
     " blockDim blockIdx gridDim threadIdx warpSize linux unix assert offsetof va_arg va_copy va_end va_start"
     " ceil ceilf fabs fabsf floor floorf rint rintf trunc truncf"
     " i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 Pack load load_read_only store minimum maximum widen_f16 narrow_f16"
-    " narrow_bf16_pair xor3 ";
+    " narrow_bf16_pair xor3 Table table table_row own_block ";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
@@ -77,7 +75,9 @@ std::vector<std::string> Scopes::declare(std::string_view name, int count) {
     // A numbered name, such as f32, may be reserved in its turn.
     const std::string stem = attempt == 1 ? first_choice : identifier(fmt::format("{}{}", first_choice, attempt));
     std::vector<std::string> names;
-    for (int part = 0; part < count; ++part) names.push_back(count == 1 ? stem : fmt::format("{}_{}", stem, part));
+    const char* const separator = stem.ends_with('_') ? "" : "_";
+    for (int part = 0; part < count; ++part)
+      names.push_back(count == 1 ? stem : fmt::format("{}{}{}", stem, separator, part));
     if (taken_.contains(stem) || std::ranges::any_of(names, [&](const auto& each) { return taken_.contains(each); }))
       continue;
     declared_.back().insert(declared_.back().end(), names.begin(), names.end());

@@ -10,6 +10,7 @@
 
 #include "backend/cuda/expression.h"
 #include "backend/cuda/identifiers.h"
+#include "backend/cuda/table.h"
 #include "support/error.h"
 
 namespace norn::cuda {
@@ -118,8 +119,13 @@ class Printer {
 
   std::string kernel(const std::string& name) {
     for (const std::string& sentence : function_.notes.heading) comment(sentence);
-    line(format("extern \"C\" __global__ void __launch_bounds__({}{}) {}(", function_.max_threads,
-                function_.few_blocks ? ", 1" : "", name));
+    const std::string head = format("extern \"C\" __global__ void __launch_bounds__({}{}) {}(", function_.max_threads,
+                                    function_.few_blocks ? ", 1" : "", name);
+    if (function_.takes_table) {
+      open_with_table(head, name + "_row");
+      return body();
+    }
+    line(head);
     for (int number = 0; number < parameters_.size(); ++number) {
       const char* comma = number + 1 < parameters_.size() ? "," : "";
       line(format("    {}{}{}", parameter(number), comma, remark(function_.notes.parameters, number)));
@@ -180,6 +186,22 @@ class Printer {
     return format("{}{}", type, fmt::join(parameters_[number], ", " + type));
   }
 
+  /// The parameters become the members of a row, and a block starts by taking those of its own.
+  void open_with_table(const std::string& head, const std::string& row_type) {
+    line(format("struct {} {{", row_type));
+    for (int number = 0; number < parameters_.size(); ++number)
+      line(format("  {};{}", parameter(number), remark(function_.notes.parameters, number)));
+    line("};");
+    line(format("{}const Table<{}, {}> table) {{", head, row_type, Table(function_).rows()));
+    ++depth_;
+    comment("This block's segment, and its number among that one's blocks.");
+    line("const u32 table_row = table.row_of(blockIdx.x);");
+    line("const u32 own_block = blockIdx.x - table.first_block[table_row];");
+    for (int number = 0; number < parameters_.size(); ++number)
+      line(format("const {} = table.rows[table_row].{};", parameter(number), parameters_[number][0]));
+    --depth_;
+  }
+
   // Values.
 
   const Expression& lane(int id, int number) const { return lanes_[id][lanes_[id].size() == 1 ? 0 : number]; }
@@ -225,7 +247,7 @@ class Printer {
     if (x.code == Code::constant) return {literal(x.value, x.dtype)};
     if (x.code == Code::special) {
       const bool is_block = static_cast<kernel::Special>(x.value) == kernel::Special::block;
-      return {Expression{is_block ? "blockIdx.x" : "threadIdx.x", u32}};
+      return {Expression{!is_block ? "threadIdx.x" : function_.takes_table ? "own_block" : "blockIdx.x", u32}};
     }
     std::vector<Expression> values;
     if (x.code == Code::parameter) {

@@ -38,6 +38,7 @@ std::string runtime_for(const std::string& code) {
   if (calls("_f16(") || calls("narrow_bf16_pair(")) text += kRuntimeHalf;
   if (calls("minimum(") || calls("maximum(")) text += kRuntimeExtreme;
   if (calls("xor3(")) text += kRuntimeBits;
+  if (calls("Table<")) text += kRuntimeTable;
   return text;
 }
 

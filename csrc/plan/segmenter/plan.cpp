@@ -2,8 +2,22 @@
 #include "plan/segmenter/plan.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace norn::segmenter {
+
+std::vector<graph::NodeId> work_of(const Plan& plan, const Segment& segment) {
+  std::vector<graph::NodeId> work;
+  for (const Member& member : segment.members) work.push_back(member.node);
+  std::unordered_set<graph::NodeId> seen;
+  for (std::size_t next = 0; next < work.size(); ++next) {
+    for (const graph::NodeId operand : plan.graph[work[next]].operands) {
+      if (!plan.in_memory[operand] && !plan.host_scalar[operand] && seen.insert(operand).second)
+        work.push_back(operand);
+    }
+  }
+  return work;
+}
 
 std::vector<Member> reductions_of(const graph::Graph& graph, const Segment& segment) {
   std::vector<Member> reductions;

@@ -11,6 +11,7 @@ struct Member {
   AxisSet varies = 0;
   /// Whether an output or a later segment needs it in memory.
   bool stored = false;
+  bool operator==(const Member&) const = default;
 };
 
 struct Dependency {
@@ -39,6 +40,12 @@ struct Segment {
   std::vector<Dependency> after;
 };
 
+/// Neighbouring segments that run together: kernels that need nothing of each other, or any one segment.
+struct Batch {
+  int first = 0, end = 0;
+  int size() const { return end - first; }
+};
+
 struct Plan {
   /// Each output has a node of its own here, which is a member of a segment.
   graph::Graph graph;
@@ -47,6 +54,8 @@ struct Plan {
   std::vector<bool> in_memory;
   /// In run order.
   std::vector<Segment> segments;
+  /// They cover all segments, in order.
+  std::vector<Batch> batches;
 };
 
 struct Options {
@@ -59,6 +68,8 @@ struct Options {
 /// Cuts a placed graph into segments.
 Plan segment(const graph::Graph& graph, const Options& options);
 
+/// The members, and the values that the segment computes in place for them.
+std::vector<graph::NodeId> work_of(const Plan& plan, const Segment& segment);
 /// The members that are reductions.
 std::vector<Member> reductions_of(const graph::Graph& graph, const Segment& segment);
 /// "pointwise", "row", "column", "row+column", "custom" or "copy".

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "plan/segmenter/batches.h"
 #include "plan/segmenter/index_map.h"
 #include "plan/segmenter/order.h"
 #include "support/error.h"
@@ -222,7 +223,7 @@ class Merger {
     });
     if (place == places.end()) {
       const bool overwrites = std::ranges::any_of(between, [](const Edge* e) { return e->kind == Kind::overwrite; });
-      return overwrites ? "the update is not elementwise, so it goes through a temporary"
+      return overwrites ? "the old value is read at other positions than the update writes"
                         : "an element needs values from outside its own row";
     }
     merge.axes = *place;
@@ -337,6 +338,7 @@ Plan segment(const graph::Graph& graph, const Options& options) {
   Merger merger(plan.graph, anchors, std::move(ordering));
   if (options.fuse) merger.merge();
   plan.segments = merger.segments(options.fuse);
+  form_batches(plan, options.fuse);
   return plan;
 }
 

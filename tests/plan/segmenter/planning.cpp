@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "frontend/ops/builder.h"
 #include "graph/passes/passes.h"
@@ -57,8 +58,21 @@ Needs needs_of(const Plan& plan, const Segment& segment) {
   return needs;
 }
 
+void check_batches(const Plan& plan) {
+  int next = 0;
+  for (const Batch& batch : plan.batches) {
+    ASSERT_EQ(std::exchange(next, batch.end), batch.first);
+    for (int s = batch.first; s < batch.end; ++s) {
+      for (const Dependency& edge : plan.segments[s].after)
+        EXPECT_TRUE(edge.segment < batch.first || edge.kind == Dependency::Kind::order) << "an edge within a batch";
+    }
+  }
+  EXPECT_EQ(next, plan.segments.size());
+}
+
 void check(const Plan& plan) {
   const graph::Graph& graph = plan.graph;
+  check_batches(plan);
   graph::verify(graph, "segment");
   std::vector<int> stored_by(graph.size(), -1), memberships(graph.size());
   for (int s = 0; s < plan.segments.size(); ++s) {

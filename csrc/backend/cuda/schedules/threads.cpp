@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "backend/cuda/table.h"
+
 namespace norn::cuda {
 
 bool can_unroll(const Context& context, int count) {
@@ -25,7 +27,15 @@ bool needs_unrolling(const Context& context) {
 Function& launch(Emitter& out, const sym::Expr& blocks, const sym::Expr& threads, int max_threads,
                  Decisions decisions) {
   decisions.list.insert(decisions.list.begin(), {{"blocks", blocks}, {"threads in a block", threads}});
+  // A table's parameters take registers and a search. From this many points on, a kernel runs for tens of microseconds
+  // on the fastest GPUs, and its own launch costs nothing beside that.
+  constexpr int kMostPointsInTable = 1 << 23;
+  Context& context = out.context;
+  const bool takes_table =
+      context.in_batch && context.probe.at_most(context.points(), kMostPointsInTable, "whether it shares a launch");
+  if (context.in_batch) decisions.list.emplace_back("shares the launch", takes_table);
   Function& kernel = out.launch(blocks, threads, std::move(decisions));
+  kernel.takes_table = takes_table && Table(kernel).rows() > 1;
   kernel.max_threads = max_threads;
   return kernel;
 }
