@@ -77,7 +77,7 @@ class Writer {
   Lines lines(int s) const {
     const Segment& segment = segments_[s];
     std::vector<std::string> result{
-        fmt::format("segment {}: {} on {}", s, schedule_name(graph_, segment), to_string(segment.device))};
+        fmt::format("segment {}: {} on {}", s, kind_of_work(graph_, segment), to_string(segment.device))};
     if (segment.kind == Segment::Kind::kernel) result[0] += ", over " + graph_.dims.to_string(segment.space.extents);
     const auto add = [&](const char* heading, const std::string& items) {
       if (!items.empty()) result.push_back(fmt::format("{:<7}{}", heading, items));

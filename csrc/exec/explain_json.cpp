@@ -25,7 +25,7 @@ Json segment_json(int number, const Explanation& explanation) {
   }
   return {{"id", number},
           {"device", to_string(segment.device)},
-          {"schedule", schedule_name(explanation.plan.graph, segment)},
+          {"schedule", kind_of_work(explanation.plan.graph, segment)},
           {"draws", segment.draws},
           {"after", after},
           {"edges", std::move(edges)},

@@ -40,9 +40,10 @@ class NORN_API ThreadPool {
 
 /// The time of one kernel launch, copy or callback.
 struct Timing {
+  /// The first, if several share the launch.
   int segment = 0;
   double milliseconds = 0;
-  /// What the segment must read and write, given with its first launch.
+  /// What the segments must read and write, each given with its first launch.
   std::int64_t bytes = 0;
 };
 

@@ -63,6 +63,7 @@ TEST(Explain, CallsAnUpdateInPlaceExactlyWhenItTakesNoWorkspace) {
     const Program program = compile(parse("input x: f32[8]\n" + body, {.registry = &registry}));
     const bool says_in_place = program.explain().find("update x in place") != std::string::npos;
     EXPECT_EQ(says_in_place, program.workspace_bytes({x}) == 0) << program.explain();
+    EXPECT_NE(says_in_place, program.explain().find("temporary") != std::string::npos) << program.explain();
   }
 }
 

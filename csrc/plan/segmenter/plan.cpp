@@ -27,7 +27,7 @@ std::vector<Member> reductions_of(const graph::Graph& graph, const Segment& segm
   return reductions;
 }
 
-const char* schedule_name(const graph::Graph& graph, const Segment& segment) {
+const char* kind_of_work(const graph::Graph& graph, const Segment& segment) {
   if (segment.kind != Segment::Kind::kernel) return segment.kind == Segment::Kind::custom ? "custom" : "copy";
   bool for_each_row = false, for_each_column = false;
   for (const Member& reduction : reductions_of(graph, segment)) {

@@ -73,6 +73,6 @@ std::vector<graph::NodeId> work_of(const Plan& plan, const Segment& segment);
 /// The members that are reductions.
 std::vector<Member> reductions_of(const graph::Graph& graph, const Segment& segment);
 /// "pointwise", "row", "column", "row+column", "custom" or "copy".
-const char* schedule_name(const graph::Graph& graph, const Segment& segment);
+const char* kind_of_work(const graph::Graph& graph, const Segment& segment);
 
 }  // namespace norn::segmenter

@@ -20,7 +20,7 @@ Plan planned(const std::string& body, const Options& options = {}) {
 
 Lines schedules(const Plan& plan) {
   Lines names;
-  for (const Segment& segment : plan.segments) names.emplace_back(schedule_name(plan.graph, segment));
+  for (const Segment& segment : plan.segments) names.emplace_back(kind_of_work(plan.graph, segment));
   return names;
 }
 
@@ -150,7 +150,7 @@ TEST(Updates, AllOthersGoThroughATemporary) {
     const Plan plan = planned(body);
     EXPECT_EQ(plan.segments.size(), 2) << body;
     EXPECT_EQ(temporaries(plan).size(), 1) << body;
-    EXPECT_GT(std::ranges::count(reasons(plan), "the update is not elementwise, so it goes through a temporary"), 0)
+    EXPECT_GT(std::ranges::count(reasons(plan), "the old value is read at other positions than the update writes"), 0)
         << body;
   }
 }

@@ -129,7 +129,7 @@ bool follows(const Plan& plan, int later, int earlier) {
 std::string summary(const Plan& plan) {
   std::string text = to_string(plan.graph);
   for (const Segment& segment : plan.segments) {
-    text += fmt::format("{}, draws [{}]:", schedule_name(plan.graph, segment), fmt::join(segment.draws, " "));
+    text += fmt::format("{}, draws [{}]:", kind_of_work(plan.graph, segment), fmt::join(segment.draws, " "));
     for (const Member& member : segment.members) text += fmt::format(" {}{}", member.node, member.stored ? "!" : "");
     for (const Dependency& edge : segment.after) text += fmt::format("; after {}: {}", edge.segment, edge.reason);
     text += '\n';
