@@ -16,14 +16,14 @@ class Forms::Grouper {
   void add(int segment, bool in_batch) {
     lower::Form form = lower::form_of(forms_.plan_, forms_.plan_.segments[segment], forms_.slots_, lower::Labels::no);
     Use& use = forms_.uses_[segment];
-    for (const sym::Expr& argument : form.arguments) use.sources.push_back(forms_.arguments_.add(argument));
+    for (const lower::Form::Argument& argument : form.arguments) use.sources.push_back(slot_for(argument));
     for (int i = 0; i < form.literals.size(); ++i) {
       form.open_literal(i);
-      literals_[segment].push_back(*form.arguments.back().constant());
+      literals_[segment].push_back(std::get<Bits>(form.arguments.back()));
     }
 
     use.form = number_of(std::move(form), segment, in_batch);
-    const std::vector<std::int64_t>&own = literals_[segment], &first = literals_[known_[use.form].first_segment];
+    const std::vector<Bits>&own = literals_[segment], &first = literals_[known_[use.form].first_segment];
     for (int i = 0; i < own.size(); ++i) {
       if (own[i] != first[i]) forms_.shared_[use.form].differs[i] = true;
     }
@@ -33,7 +33,7 @@ class Forms::Grouper {
     for (int segment = 0; segment < literals_.size(); ++segment) {
       Use& use = forms_.uses_[segment];
       for (int i = 0; i < literals_[segment].size(); ++i) {
-        if (forms_.shared_[use.form].differs[i]) use.sources.push_back(forms_.arguments_.add(literals_[segment][i]));
+        if (forms_.shared_[use.form].differs[i]) use.sources.push_back(slot_for(literals_[segment][i]));
       }
     }
   }
@@ -43,6 +43,12 @@ class Forms::Grouper {
     lower::Form form;
     int first_segment = 0;
   };
+
+  int slot_for(const lower::Form::Argument& argument) {
+    if (const Bits* bits = std::get_if<Bits>(&argument))
+      return forms_.arguments_.add_constant(static_cast<std::int64_t>(*bits));
+    return forms_.arguments_.add(std::get<sym::Expr>(argument));
+  }
 
   int number_of(lower::Form form, int segment, bool in_batch) {
     std::vector<int>& candidates = by_hash_[hash_of_work(form)];
@@ -58,7 +64,7 @@ class Forms::Grouper {
 
   Forms& forms_;
   /// By segment.
-  std::vector<std::vector<std::int64_t>> literals_;
+  std::vector<std::vector<Bits>> literals_;
   /// By form.
   std::deque<Known> known_;
   std::unordered_map<std::size_t, std::vector<int>> by_hash_;

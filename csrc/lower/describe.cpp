@@ -103,7 +103,7 @@ class Describer {
   }
 
   /// For an argument of the form that is a number.
-  Notes::Note note_of_literal(sym::Symbol symbol, std::int64_t value) const {
+  Notes::Note note_of_literal(sym::Symbol symbol, Bits value) const {
     const auto scalar = std::ranges::find(form_.slots.scalars, symbol, [](const auto& entry) { return entry.second; });
     if (scalar == form_.slots.scalars.end()) return {"size", fmt::format("here {}", value)};
     return {"literal", "here " + graph::format_element(value, form_.plan.graph[scalar->first].dtype)};
@@ -117,7 +117,8 @@ class Describer {
       const Derived& derived = derived_[symbol - form_.slots.count];
       return note_of_formula(fmt::format("{}({})", kDerived[static_cast<int>(derived.kind)], to_text(derived.operand)));
     }
-    const Expr& argument = form_.arguments[symbol];
+    if (const Bits* bits = std::get_if<Bits>(&form_.arguments[symbol])) return note_of_literal(symbol, *bits);
+    const Expr& argument = std::get<Expr>(form_.arguments[symbol]);
     if (const auto value = argument.constant()) return note_of_literal(symbol, *value);
     const std::optional<sym::Symbol> slot = argument.as_symbol();
     if (slot && names_.contains(*slot)) return names_.at(*slot);
@@ -138,9 +139,14 @@ class Describer {
     return sym::to_string(e, [&](sym::Symbol symbol) { return note_for(symbol).name; });
   }
 
+  std::int64_t value_of(const Form::Argument& argument) const {
+    if (const Bits* bits = std::get_if<Bits>(&argument)) return static_cast<std::int64_t>(*bits);
+    return sym::evaluate(std::get<Expr>(argument), request_.frame).value_or(0);
+  }
+
   std::optional<std::int64_t> evaluate(const Expr& e) const {
     return sym::evaluate(e, [&](sym::Symbol symbol) {
-      if (symbol < form_.slots.count) return sym::evaluate(form_.arguments[symbol], request_.frame).value_or(0);
+      if (symbol < form_.slots.count) return value_of(form_.arguments[symbol]);
       const Derived& derived = derived_[symbol - form_.slots.count];
       return compute(derived.kind, evaluate(derived.operand).value_or(0));
     });

@@ -17,7 +17,7 @@ using sym::Expr;
 // Literals may bring a form's slots up to this many, which leaves a quarter of CUDA's 4 KiB for what schedules derive.
 constexpr int kMostSlotsWithLiterals = 384;
 
-sym::Symbol add_slot(Form& form, Expr argument) {
+sym::Symbol add_slot(Form& form, Form::Argument argument) {
   form.arguments.push_back(std::move(argument));
   return form.slots.count++;
 }
@@ -25,7 +25,7 @@ sym::Symbol add_slot(Form& form, Expr argument) {
 /// Turns a constant into a scalar that the host passes.
 void open_constant(Form& form, NodeId id) {
   graph::Node& node = form.plan.graph.nodes[id];
-  form.slots.scalars[id] = add_slot(form, static_cast<std::int64_t>(node.value));
+  form.slots.scalars[id] = add_slot(form, node.value);
   node = {.op = Op::scalar, .dtype = node.dtype};
 }
 
@@ -208,7 +208,7 @@ bool same_tensor(const std::pair<const NodeId, Slots::Tensor>& a, const std::pai
 void Form::open_literal(int number) {
   graph::Node& node = plan.graph.nodes[literals[number]];
   if (node.op == Op::constant) return open_constant(*this, literals[number]);
-  node.sizes[0] = Expr::symbol(add_slot(*this, node.sizes[0]));
+  node.sizes[0] = Expr::symbol(add_slot(*this, static_cast<Bits>(*node.sizes[0].constant())));
 }
 
 Form form_of(const segmenter::Plan& plan, const segmenter::Segment& segment, const Slots& slots, Labels labels) {

@@ -4,16 +4,21 @@
 // the generator. All those are arguments, so the two have one form, which is lowered and compiled once.
 #pragma once
 
+#include <variant>
+
 #include "lower/variant.h"
 
 namespace norn::lower {
 
 struct Form {
+  /// The bits of a literal, or an expression over the program's slots.
+  using Argument = std::variant<Bits, sym::Expr>;
+
   /// It has one segment. Its inputs are what that reads, and its symbols are the form's own slots.
   segmenter::Plan plan;
   Slots slots;
-  /// What each slot is for this segment, over the program's slots.
-  std::vector<sym::Expr> arguments;
+  /// What each slot is for this segment.
+  std::vector<Argument> arguments;
   /// The constants and the slices whose numbers may differ between the segments that share a form.
   std::vector<graph::NodeId> literals;
 

@@ -15,6 +15,8 @@ class Tape {
   explicit Tape(int first = 0);
   /// The slot that holds `e` after `run`. Equal subexpressions share their steps.
   int add(const Expr& e);
+  /// Likewise for a number, which may be the least of all, as no Expr can.
+  int add_constant(std::int64_t value) { return emit(Code::constant, 0, value); }
   /// Writes `e` to the slot of `symbol`, which no earlier step may have read.
   void assign(Symbol symbol, const Expr& e);
   /// One past the last slot that `run` writes.
