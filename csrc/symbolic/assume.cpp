@@ -1,5 +1,6 @@
 // Adding a condition to what is known: solving equalities, and propagating ranges.
 #include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "symbolic/knowledge.h"
@@ -8,12 +9,14 @@
 namespace norn::sym {
 namespace {
 
-using Kind = Knowledge::Constraint::Kind;
+using Kind = Constraint::Kind;
 
-/// Propagation need not reach a fixed point, as in `a < b, b * b < a`. Stopping early is sound.
-constexpr int kRounds = 24;
-/// With more constraints than this, a new one that moves no range does not have the others looked at again.
-constexpr std::size_t kFewConstraints = 16;
+/// Propagation need not reach a fixed point, as in `a < b, b * b < a`, and stopping early is sound. It absorbs each
+/// constraint about so many times at most.
+constexpr std::size_t kRounds = 24;
+/// Among many constraints, a new one has only so many looked at again. In a chain `a > b > c ...` each link would else
+/// move the ranges of all before it.
+constexpr std::size_t kRevisits = 16;
 constexpr int kHiddenInOneStep = 8;
 /// How many values at each end of a range are tried against a constraint on one symbol.
 constexpr int kScanLength = 64;
@@ -74,17 +77,47 @@ bool Knowledge::assume(const Condition& condition) {
                     : condition.relation == Relation::ne ? Kind::nonzero
                                                          : Kind::nonnegative;
   hidden_left_ = kHiddenInOneStep;
-  changed_ = constraints_.size() <= kFewConstraints;
+  const bool few = constraints_.are_few();
   if (!absorb({kind, margin})) return false;
-  for (int round = 0; round < kRounds && std::exchange(changed_, false); ++round) {
-    // A constraint leaves the list while it is absorbed, so that it cannot prove itself.
-    for (std::size_t count = constraints_.size(); count > 0; --count) {
-      const Constraint constraint = constraints_.front();
-      constraints_.erase(constraints_.begin());
-      if (!absorb(constraint)) return false;
+  return few ? propagate(constraints_.all(), kRounds * constraints_.size()) : propagate({}, kRevisits);
+}
+
+bool Knowledge::tighten() {
+  hidden_left_ = kHiddenInOneStep;
+  // What `assume` left undone lies before the newest.
+  std::vector<Constraints::Id> queue = constraints_.all();
+  std::ranges::reverse(queue);
+  return propagate(std::move(queue), kRounds * constraints_.size());
+}
+
+/// Absorbs the constraints in `queue` again, and those of each symbol that changes, until the budget is spent.
+bool Knowledge::propagate(std::vector<Constraints::Id> queue, std::size_t budget) {
+  std::unordered_set<Constraints::Id> waiting(queue.begin(), queue.end());
+  const auto enqueue = [&](Constraints::Id id) {
+    if (queue.size() < budget && waiting.insert(id).second) queue.push_back(id);
+  };
+  for (std::size_t next = 0;; ++next) {
+    if (!changed_.empty() && constraints_.are_few()) std::ranges::for_each(constraints_.all(), enqueue);
+    for (const Symbol symbol : std::exchange(changed_, {})) {
+      const std::span<const Constraints::Id> ids = constraints_.mentioning(symbol);
+      // No constraint may keep a symbol that has gone from canonical forms. That happens once to each.
+      if (!is_live(symbol)) budget += ids.size();
+      for (std::size_t i = ids.size(); i-- > 0 && queue.size() < budget;) enqueue(ids[i]);
     }
+    if (next == queue.size()) return true;
+    waiting.erase(queue[next]);
+    if (constraints_.has(queue[next]) && !revisit(queue[next])) return false;
   }
-  return true;
+}
+
+bool Knowledge::revisit(Constraints::Id id) {
+  // Among many, an inequality that keeps its form only passes ranges on. Proofs would cost far more, and find little.
+  const std::span<const Symbol> symbols = constraints_.symbols(id);
+  if (!constraints_.are_few() && constraints_[id].kind == Kind::nonnegative && symbols.size() > 1 &&
+      std::ranges::all_of(symbols, [&](Symbol symbol) { return is_live(symbol); }))
+    return narrow(constraints_[id].value);
+  // A constraint leaves while it is absorbed, so that it cannot prove itself.
+  return absorb(constraints_.take(id));
 }
 
 bool Knowledge::absorb(const Constraint& constraint) {
@@ -96,7 +129,7 @@ bool Knowledge::absorb(const Constraint& constraint) {
 
 bool Knowledge::absorb_zero(const Expr& e) {
   if (e == 0) return true;
-  Prover proofs = prover();
+  Prover proofs = prover(e);
   if (is_proven_nonzero(e, proofs)) return false;
   const Expr reduced = divide_by_content(e);
   if (solve_for_symbol(reduced)) return true;
@@ -106,7 +139,7 @@ bool Knowledge::absorb_zero(const Expr& e) {
 
 bool Knowledge::absorb_nonzero(const Expr& e) {
   if (e == 0) return false;
-  Prover proofs = prover();
+  Prover proofs = prover(e);
   if (is_proven_nonzero(e, proofs)) return true;
   if (proofs.is_nonnegative(e)) return absorb_nonnegative(e - 1);
   if (proofs.is_nonnegative(-e)) return absorb_nonnegative(-e - 1);
@@ -115,11 +148,10 @@ bool Knowledge::absorb_nonzero(const Expr& e) {
 
 bool Knowledge::absorb_nonnegative(const Expr& e) {
   const Expr reduced = divide_by_content(e);
-  Prover proofs = prover();
-  if (proofs.interval(reduced).min >= 0) return true;
-  if (proofs.is_nonnegative(-reduced)) return absorb_zero(reduced);
+  if (range_prover().interval(reduced).min >= 0) return true;
+  if (prover(reduced).is_nonnegative(-reduced)) return absorb_zero(reduced);
   if (!narrow(reduced)) return false;
-  return prover().is_nonnegative(reduced) || keep({Kind::nonnegative, reduced});
+  return prover(reduced).is_nonnegative(reduced) || keep({Kind::nonnegative, reduced});
 }
 
 bool Knowledge::keep(const Constraint& constraint) {
@@ -141,16 +173,18 @@ bool Knowledge::keep(const Constraint& constraint) {
     if (range.has_max()) range.max = first_solution(range.max, -1);
     if (!narrow({Atom::Kind::symbol, symbols[0]}, range)) return false;
   }
-  constraints_.push_back(constraint);
+  constraints_.add(constraint);
   return true;
 }
 
 void Knowledge::eliminate(Symbol symbol, const Expr& replacement) {
-  Entry& entry = symbols_[symbol];
+  Entry& entry = symbols_.edit(symbol);
   entry.replacement = replacement;
-  constraints_.push_back({Kind::nonnegative, replacement - checked(entry.range.min)});
-  if (entry.range.has_max()) constraints_.push_back({Kind::nonnegative, checked(entry.range.max) - replacement});
-  changed_ = true;
+  constraints_.add({Kind::nonnegative, replacement - checked(entry.range.min)});
+  if (entry.range.has_max()) constraints_.add({Kind::nonnegative, checked(entry.range.max) - replacement});
+  changed_.push_back(symbol);
+  // The bounds that were just added have not narrowed anything yet.
+  for (const Symbol other : symbols_of(replacement)) changed_.push_back(other);
 }
 
 /// Prefers a solution that is plainly not negative, then a hidden symbol, then the one declared last.
@@ -173,7 +207,7 @@ void Knowledge::parametrize(Symbol symbol, const Expr& step, std::int64_t first)
   const Ratio definition =
       over_dims(Expr::symbol(symbol) - first) * Ratio::over_positive(inverse.denominator(), inverse.numerator());
   const Symbol hidden = add_symbol();
-  symbols_[hidden].definition = definition;
+  symbols_.edit(hidden).definition = definition;
   --hidden_left_;
   eliminate(symbol, step * Expr::symbol(hidden) + first);
 }
@@ -191,7 +225,7 @@ bool Knowledge::solve_divisibility(const Expr& e) {
     }
     for (const Atom& atom : atoms_of(rest)) {
       if (atom.kind != Atom::Kind::floor_div || mentions(atom.right, *symbol)) continue;
-      if (e != term.coefficient * mod(self, atom.right) || !prover().is_nonnegative(atom.right - 1)) continue;
+      if (e != term.coefficient * mod(self, atom.right) || !prover(atom.right).is_nonnegative(atom.right - 1)) continue;
       parametrize(*symbol, atom.right, 0);
       return true;
     }
@@ -225,9 +259,10 @@ std::optional<bool> Knowledge::solve_periodic(const Constraint& constraint, Symb
 /// Bounds each atom x of `c * x + rest >= 0` by the ranges of c and of the rest.
 bool Knowledge::narrow(const Expr& nonnegative) {
   if (const auto value = nonnegative.constant()) return *value >= 0;
+  if (nonnegative.depth() == 0 && has_no_products(nonnegative)) return narrow_linear(nonnegative);
   for (const Atom& atom : atoms_of(nonnegative)) {
     const auto [coefficient, rest] = split(nonnegative, atom);
-    Prover proofs = prover();
+    Prover proofs = range_prover();
     Interval weight = proofs.interval(coefficient);
     const Interval others = proofs.interval(rest);
     if (!others.has_max()) continue;
@@ -241,21 +276,42 @@ bool Knowledge::narrow(const Expr& nonnegative) {
   return true;
 }
 
+/// The same in one pass, however long the sum is.
+bool Knowledge::narrow_linear(const Expr& nonnegative) {
+  const std::span<const Term> terms = nonnegative.terms();
+  const auto values = [&](const Term& term) {
+    const Interval weight(term.coefficient, term.coefficient);
+    return term.atoms.empty() ? weight : weight * symbols_[term.atoms[0].symbol].range;
+  };
+  std::vector<Interval> from(terms.size() + 1, Interval(0, 0));
+  for (std::size_t i = terms.size(); i-- > 0;) from[i] = from[i + 1] + values(terms[i]);
+  Interval before(0, 0);
+  for (std::size_t i = 0; i < terms.size() && !terms[i].atoms.empty(); ++i) {
+    const Interval others = before + from[i + 1];
+    before = before + values(terms[i]);
+    if (!others.has_max()) continue;
+    const Wide least = ceil_quotient<Wide>(-others.max, std::abs(terms[i].coefficient));
+    const Interval bounds = terms[i].coefficient > 0 ? Interval(least) : Interval(-Interval::kInfinity, -least);
+    if (!narrow(terms[i].atoms[0], bounds)) return false;
+  }
+  return true;
+}
+
 bool Knowledge::narrow(const Atom& atom, const Interval& bounds) {
-  const Interval before = prover().interval(to_expr(atom)), after = intersect(before, bounds);
+  const Interval before = range_prover().interval(to_expr(atom)), after = intersect(before, bounds);
   if (after.is_empty()) return false;
   if (after == before) return true;
   if (atom.kind == Atom::Kind::symbol) {
-    symbols_[atom.symbol].range = after;
-    changed_ = true;
+    symbols_.edit(atom.symbol).range = after;
+    changed_.push_back(atom.symbol);
     return true;
   }
   const Expr &a = atom.left, &b = atom.right;
   // `margin` is not negative for both operands, or for one of them.
   const auto narrow_operands = [&](bool both, const auto& margin) {
     if (both) return narrow(margin(a)) && narrow(margin(b));
-    if (prover().interval(margin(a)).max < 0) return narrow(margin(b));
-    return prover().interval(margin(b)).max >= 0 || narrow(margin(a));
+    if (range_prover().interval(margin(a)).max < 0) return narrow(margin(b));
+    return range_prover().interval(margin(b)).max >= 0 || narrow(margin(a));
   };
   try {
     if (after.min != before.min) {

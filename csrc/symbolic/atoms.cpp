@@ -17,12 +17,20 @@ Expr make_atom(Atom::Kind kind, const Expr& left, const Expr& right) {
   return to_expr({kind, 0, left, right});
 }
 
+/// Nested divisions merge while their divisors' product leaves room in 64 bits to add it to a size, as rounding up
+/// does.
+bool can_merge(const Expr& inner, const Expr& outer) {
+  constexpr Wide kLargestDivisor = Wide{1} << 60;
+  return Wide{inner.constant().value_or(1)} * outer.constant().value_or(1) <= kLargestDivisor;
+}
+
 /// `a // b`, where no whole multiple of b is left in a.
 Expr floor_of_remainder(const Expr& a, const Expr& b) {
   if (a.terms().empty()) return 0;
   const std::int64_t offset = constant_term(a);
   const Expr variable = a - offset;
-  if (const Atom* inner = as_atom(variable); inner && inner->kind == Atom::Kind::floor_div) {
+  if (const Atom* inner = as_atom(variable);
+      inner && inner->kind == Atom::Kind::floor_div && can_merge(inner->right, b)) {
     return floor_div(inner->left + offset * inner->right, inner->right * b);
   }
   if (const std::int64_t factor = std::gcd(content(a), std::gcd(content(b), constant_term(b))); factor > 1) {

@@ -47,15 +47,26 @@ namespace {
 class PlanBuilder {
  public:
   explicit PlanBuilder(Binder::Plan& plan)
-      : plan_(plan), dims_(plan.dims), known_(plan.first_size), size_tested_(plan.axes.size()) {}
+      : plan_(plan),
+        dims_(plan.dims),
+        equations_of_(plan.first_size),
+        known_(plan.first_size),
+        size_tested_(plan.axes.size()) {}
 
   void build() {
     collect_equations();
-    const std::vector<Symbol> declared = dims_.dims();
-    for (std::size_t count = 0; count < declared.size(); ++count) {
+    for (std::size_t i = 0; i < equations_.size(); ++i) file(i);
+    // A dim that is an expression of the others is the last choice for a free one.
+    std::vector<Symbol> choices = dims_.dims();
+    std::ranges::stable_partition(choices, [&](Symbol dim) {
+      return dims_.without_hidden(dims_.canonical(Expr::symbol(dim))) == Expr::symbol(dim);
+    });
+    auto choice = choices.begin();
+    for (std::size_t count = 0; count < choices.size(); ++count) {
       while (!solve_one()) {
         if (combine_equations()) continue;
-        choose_free_dim(declared);
+        while (known_[*choice]) ++choice;
+        add_free_dim(*choice);
         break;
       }
     }
@@ -75,6 +86,7 @@ class PlanBuilder {
     /// The axis whose declared size this is.
     std::optional<std::size_t> axis;
     bool was_pivot = false;
+    std::size_t unknown_count = 0;
   };
 
   Expr size_of(std::size_t axis) const { return Expr::symbol(plan_.first_size + static_cast<Symbol>(axis)); }
@@ -101,6 +113,25 @@ class PlanBuilder {
     return symbols;
   }
 
+  /// Notes the unknowns of an equation that is new, or has changed.
+  void file(std::size_t equation) {
+    const std::vector<Symbol> open = unknowns(equations_[equation].zero);
+    for (const Symbol dim : open) equations_of_[dim].insert(equation);
+    set_unknown_count(equation, open.size());
+    untried_pivots_.insert(equation);
+  }
+
+  void set_unknown_count(std::size_t equation, std::size_t count) {
+    equations_[equation].unknown_count = count;
+    with_one_unknown_.erase(equation);
+    if (count == 1) with_one_unknown_.insert(equation);
+  }
+
+  void mark_known(Symbol dim) {
+    known_[dim] = true;
+    for (const std::size_t i : equations_of_[dim]) set_unknown_count(i, equations_[i].unknown_count - 1);
+  }
+
   /// `e` as `quotient * dim + remainder`, if neither part mentions the dim.
   static std::optional<Division> linear_in(const Expr& e, Symbol dim) {
     Division parts = split(e, {Atom::Kind::symbol, dim});
@@ -110,19 +141,21 @@ class PlanBuilder {
 
   /// Prefers an equation whose coefficient cannot be 0.
   bool solve_one() {
-    std::erase_if(equations_, [&](const Equation& equation) {
-      return !mentions(equation.zero, [&](Symbol symbol) { return symbol < plan_.first_size && !known_[symbol]; });
-    });
     for (const bool allow_zero : {false, true}) {
-      for (const Equation& equation : equations_) {
-        const std::vector<Symbol> open = unknowns(equation.zero);
-        const auto parts = open.size() == 1 ? linear_in(equation.zero, open[0]) : std::nullopt;
-        if (!parts) continue;
+      for (auto next = with_one_unknown_.begin(); next != with_one_unknown_.end();) {
+        const auto current = next++;
+        const Equation& equation = equations_[*current];
+        const Symbol dim = unknowns(equation.zero).front();
+        const auto parts = linear_in(equation.zero, dim);
+        if (!parts) {
+          with_one_unknown_.erase(current);
+          continue;
+        }
         const Expr& coefficient = parts->quotient;
         const bool on_dims = !mentions(coefficient, [&](Symbol symbol) { return symbol >= plan_.first_size; });
         if (!coefficient.constant() && !allow_zero && !(on_dims && dims_.proves({coefficient, Relation::ne, 0})))
           continue;
-        solve(open[0], equation, *parts, allow_zero);
+        solve(dim, equation, *parts, allow_zero);
         return true;
       }
     }
@@ -132,7 +165,7 @@ class PlanBuilder {
   void solve(Symbol dim, const Equation& equation, const Division& parts, bool may_divide_by_zero) {
     const Expr value = floor(Ratio(-parts.remainder) / parts.quotient);
     plan_.tape.assign(dim, value);
-    known_[dim] = true;
+    mark_known(dim);
     for (const Symbol symbol : symbols_of(equation.zero)) {
       if (symbol >= plan_.first_size) {
         plan_.sources[dim].insert(symbol);
@@ -154,17 +187,15 @@ class PlanBuilder {
 
   /// One step of Gaussian elimination, for sizes such as `A + B` and `A - B`.
   bool combine_equations() {
-    for (Equation& pivot : equations_) {
+    while (!untried_pivots_.empty()) {
+      const std::size_t i = untried_pivots_.extract(untried_pivots_.begin()).value();
+      Equation& pivot = equations_[i];
       if (pivot.was_pivot) continue;
       for (const Symbol dim : unknowns(pivot.zero)) {
         const auto parts = linear_in(pivot.zero, dim);
         if (!parts || !parts->quotient.constant()) continue;
-        for (Equation& other : equations_) {
-          const auto others = &other == &pivot || other.was_pivot ? std::nullopt : linear_in(other.zero, dim);
-          if (!others || !others->quotient.constant()) continue;
-          other = {parts->quotient * others->remainder - others->quotient * parts->remainder};
-          other.zero = *exact_div(other.zero, common_term(other.zero, content(other.zero)));
-          pivot.was_pivot = true;
+        for (const std::size_t other : std::vector(equations_of_[dim].begin(), equations_of_[dim].end())) {
+          if (other != i && eliminate(dim, *parts, other)) pivot.was_pivot = true;
         }
         if (pivot.was_pivot) return true;
       }
@@ -172,20 +203,23 @@ class PlanBuilder {
     return false;
   }
 
-  /// The first unknown dim that is not an expression of the others.
-  void choose_free_dim(const std::vector<Symbol>& declared) {
-    std::optional<Symbol> choice;
-    for (const Symbol dim : declared) {
-      if (known_[dim]) continue;
-      const Expr self = Expr::symbol(dim);
-      const bool independent = dims_.without_hidden(dims_.canonical(self)) == self;
-      if (!choice || independent) choice = dim;
-      if (independent) break;
-    }
-    known_[*choice] = true;
-    plan_.free_dims.push_back(*choice);
-    plan_.sources[*choice] = {*choice};
-    test({0, Relation::le, Expr::symbol(*choice)}, "a dim cannot be negative");
+  /// Takes `dim` out of an equation with a multiple of `pivot`, if it can.
+  bool eliminate(Symbol dim, const Division& pivot, std::size_t i) {
+    Equation& equation = equations_[i];
+    const auto parts = equation.was_pivot ? std::nullopt : linear_in(equation.zero, dim);
+    if (!parts || !parts->quotient.constant()) return false;
+    for (const Symbol old : unknowns(equation.zero)) equations_of_[old].erase(i);
+    const Expr zero = pivot.quotient * parts->remainder - parts->quotient * pivot.remainder;
+    equation = {*exact_div(zero, common_term(zero, content(zero)))};
+    file(i);
+    return true;
+  }
+
+  void add_free_dim(Symbol dim) {
+    mark_known(dim);
+    plan_.free_dims.push_back(dim);
+    plan_.sources[dim] = {dim};
+    test({0, Relation::le, Expr::symbol(dim)}, "a dim cannot be negative");
   }
 
   void test_size(std::size_t axis) {
@@ -205,6 +239,10 @@ class PlanBuilder {
   Binder::Plan& plan_;
   const Solver& dims_;
   std::vector<Equation> equations_;
+  // Positions in `equations_`, so that no step looks at them all.
+  /// By dim.
+  std::vector<std::set<std::size_t>> equations_of_;
+  std::set<std::size_t> with_one_unknown_, untried_pivots_;
   std::vector<bool> known_, size_tested_;
 };
 

@@ -2,6 +2,7 @@
 #include "symbolic/knowledge.h"
 
 #include "symbolic/polynomial.h"
+#include "symbolic/shorten.h"
 
 namespace norn::sym {
 namespace {
@@ -12,13 +13,18 @@ constexpr int kRewriteDepth = 6;
 }  // namespace
 
 Symbol Knowledge::add_symbol() {
-  symbols_.emplace_back();
+  symbols_.push_back({});
   return static_cast<Symbol>(symbols_.size() - 1);
 }
 
-Prover Knowledge::prover() const {
+Prover Knowledge::range_prover() const {
+  return Prover({[this](Symbol symbol) { return symbols_[symbol].range; }});
+}
+
+Prover Knowledge::prover(const Expr& subject) const {
   Premises premises{[this](Symbol symbol) { return symbols_[symbol].range; }};
-  for (const Constraint& constraint : constraints_) {
+  for (const Constraints::Id id : constraints_.near(subject)) {
+    const Constraint& constraint = constraints_[id];
     if (constraint.kind != Constraint::Kind::nonzero) premises.facts.push_back(constraint.value);
     if (constraint.kind == Constraint::Kind::zero) premises.facts.push_back(-constraint.value);
   }
@@ -41,12 +47,13 @@ Expr Knowledge::canonical(const Expr& e, std::optional<Prover>& on_demand, int r
       return entry.replacement ? visit(*entry.replacement) : checked(entry.range.min);
     }
     const Expr left = visit(atom.left), right = visit(atom.right);
-    if (!on_demand) on_demand = prover();
+    if (!constraints_.are_few()) return prover(left - right).apply_simplified(atom.kind, left, right);
+    if (!on_demand) on_demand = prover(e);
     return on_demand->apply_simplified(atom.kind, left, right);
   });
   if (rewrites_left == 0) return result;
-  for (const Constraint& constraint : constraints_) {
-    if (constraint.kind != Constraint::Kind::zero) continue;
+  for (const Constraints::Id id : constraints_.equalities_near(result)) {
+    const Constraint& constraint = constraints_[id];
     const Expr multiples = divide(result, Expr::sum({constraint.value.terms()[constraint.pivot]})).quotient;
     if (multiples != 0) return canonical(result - multiples * constraint.value, on_demand, rewrites_left - 1);
   }
@@ -57,7 +64,8 @@ bool Knowledge::is_proven_nonzero(const Expr& e, Prover& proofs) const {
   if (const auto value = e.constant()) return *value != 0;
   if (constant_term(e) % content(e) != 0) return true;
   const Expr reduced = divide_by_content(e);
-  for (const Constraint& constraint : constraints_) {
+  for (const Constraints::Id id : constraints_.near(reduced)) {
+    const Constraint& constraint = constraints_[id];
     if (constraint.kind == Constraint::Kind::nonzero && (constraint.value == reduced || constraint.value == -reduced))
       return true;
   }
@@ -67,12 +75,13 @@ bool Knowledge::is_proven_nonzero(const Expr& e, Prover& proofs) const {
 Truth Knowledge::decide(const Condition& condition) const {
   const auto [left, relation, right] = condition;
   const Expr margin = left == right ? Expr() : canonical(canonical(right) - canonical(left));
-  Prover proofs = prover();
+  if (const auto value = margin.constant()) return holds(0, relation, *value) ? Truth::yes : Truth::no;
+  Prover proofs = prover(margin);
   if (relation == Relation::lt || relation == Relation::le) {
     const Expr slack = relation == Relation::lt ? margin - 1 : margin;
     return proofs.is_nonnegative(slack) ? Truth::yes : proofs.is_nonnegative(-slack - 1) ? Truth::no : Truth::unknown;
   }
-  if (proofs.is_nonnegative(margin) && proofs.is_nonnegative(-margin))
+  if (shorten(margin) == 0 || (proofs.is_nonnegative(margin) && proofs.is_nonnegative(-margin)))
     return relation == Relation::eq ? Truth::yes : Truth::no;
   if (is_proven_nonzero(margin, proofs)) return relation == Relation::eq ? Truth::no : Truth::yes;
   return Truth::unknown;
@@ -84,9 +93,10 @@ Interval Knowledge::interval(const Expr& e) const {
   // The variable part is bounded on its own, so that the ends round inwards to values that `e` can take.
   const std::int64_t offset = constant_term(form), step = content(form);
   const Expr part = divide_by_content(form - offset);
-  Prover proofs = prover();
+  Prover proofs = range_prover();
   Interval bounds = proofs.interval(part);
-  for (const Constraint& constraint : constraints_) {
+  for (const Constraints::Id id : constraints_.near(part)) {
+    const Constraint& constraint = constraints_[id];
     if (constraint.kind == Constraint::Kind::nonzero) continue;
     const bool exact = constraint.kind == Constraint::Kind::zero;
     const Interval below = proofs.interval(part - constraint.value), above = proofs.interval(part + constraint.value);

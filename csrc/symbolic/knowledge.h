@@ -1,11 +1,13 @@
 // What is known about the symbols, in solved form: ranges, replacements, and the constraints that neither captures.
 #pragma once
 
+#include "symbolic/constraints.h"
 #include "symbolic/prover.h"
 #include "symbolic/solver.h"
 
 namespace norn::sym {
 
+/// Cheap to copy.
 class Knowledge {
  public:
   struct Entry {
@@ -16,24 +18,16 @@ class Knowledge {
     std::optional<Ratio> definition;
   };
 
-  struct Constraint {
-    enum class Kind : std::uint8_t { zero, nonzero, nonnegative };
-    Kind kind;
-    Expr value;
-    /// For `zero`: the term of `value` that canonical forms avoid.
-    std::size_t pivot = 0;
-
-    bool admits(std::int64_t x) const { return kind == Kind::zero ? x == 0 : kind == Kind::nonzero ? x != 0 : x >= 0; }
-  };
-
   Symbol add_symbol();
-  const std::vector<Entry>& symbols() const { return symbols_; }
-  const std::vector<Constraint>& constraints() const { return constraints_; }
+  const SharedVector<Entry>& symbols() const { return symbols_; }
+  const Constraints& constraints() const { return constraints_; }
   /// Whether the symbol occurs in canonical forms.
   bool is_live(Symbol symbol) const { return !symbols_[symbol].replacement && !symbols_[symbol].range.is_point(); }
 
   /// False when the condition cannot hold, after which this object has no meaning.
   [[nodiscard]] bool assume(const Condition& condition);
+  /// Carries the ranges through all constraints, where `assume` stops after a few. False as for `assume`.
+  [[nodiscard]] bool tighten();
 
   Truth decide(const Condition& condition) const;
   Expr canonical(const Expr& e) const;
@@ -43,11 +37,16 @@ class Knowledge {
   Expr without_hidden(const Expr& e) const;
 
  private:
-  Prover prover() const;
+  /// Knows the ranges, and the constraints near `subject`.
+  Prover prover(const Expr& subject) const;
+  /// Knows the ranges alone, which is all that intervals use.
+  Prover range_prover() const;
   Expr canonical(const Expr& e, std::optional<Prover>& prover, int rewrites_left) const;
   Ratio hidden_over_dims(Symbol hidden) const;
   bool is_proven_nonzero(const Expr& e, Prover& prover) const;
 
+  bool propagate(std::vector<Constraints::Id> queue, std::size_t budget);
+  bool revisit(Constraints::Id id);
   bool absorb(const Constraint& constraint);
   bool absorb_zero(const Expr& e);
   bool absorb_nonzero(const Expr& e);
@@ -62,12 +61,13 @@ class Knowledge {
   void parametrize(Symbol symbol, const Expr& step, std::int64_t first);
 
   bool narrow(const Expr& nonnegative);
+  bool narrow_linear(const Expr& nonnegative);
   bool narrow(const Atom& atom, const Interval& bounds);
 
-  std::vector<Entry> symbols_;
-  std::vector<Constraint> constraints_;
-  /// Whether a range or a replacement has changed since the constraints were last absorbed.
-  bool changed_ = false;
+  SharedVector<Entry> symbols_;
+  Constraints constraints_;
+  /// The symbols whose range or replacement has changed since their constraints were last absorbed.
+  std::vector<Symbol> changed_;
   int hidden_left_ = 0;
 };
 

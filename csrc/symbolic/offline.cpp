@@ -1,5 +1,6 @@
 // The offline solver: the simplest form of all the requirements, and typical values that meet them.
 #include <algorithm>
+#include <unordered_set>
 
 #include "symbolic/polynomial.h"
 #include "symbolic/solver_state.h"
@@ -64,8 +65,9 @@ std::vector<Statement> restate(const Knowledge& knowledge) {
       }
     }
   }
-  for (const Knowledge::Constraint& constraint : knowledge.constraints()) {
-    using enum Knowledge::Constraint::Kind;
+  for (const Constraints::Id id : knowledge.constraints().all()) {
+    using enum Constraint::Kind;
+    const Constraint& constraint = knowledge.constraints()[id];
     const Relation relation = constraint.kind == zero      ? Relation::eq
                               : constraint.kind == nonzero ? Relation::ne
                                                            : Relation::le;
@@ -105,13 +107,32 @@ Wide aim(const Knowledge& knowledge, Symbol symbol, std::int64_t size) {
 class Search {
  public:
   Search(const Solver& solver, std::int64_t size)
-      : solver_(solver), size_(size), tries_left_(2000 + solver.symbol_count()) {}
+      : solver_(solver),
+        size_(size),
+        tries_left_(kSpareTries + solver.symbol_count() + std::ssize(solver.requirements())) {}
 
-  std::optional<std::vector<std::int64_t>> run(const Knowledge& knowledge) {
+  /// All values with each live symbol at its aim, if they meet the requirements. They mostly do, which spares a search.
+  std::optional<std::vector<std::int64_t>> try_aims(const Knowledge& knowledge) const {
+    std::vector<std::int64_t> aims(knowledge.symbols().size());
+    for (Symbol symbol = 0; symbol < std::ssize(aims); ++symbol) {
+      if (knowledge.is_live(symbol)) aims[symbol] = checked(aim(knowledge, symbol, size_));
+    }
+    std::vector<std::int64_t> values;
+    for (Symbol symbol = 0; symbol < solver_.symbol_count(); ++symbol) {
+      values.push_back(evaluate(knowledge.canonical(Expr::symbol(symbol)), aims).value_or(-1));
+    }
+    const auto is_met = [&](const Requirement& requirement) { return holds(requirement.condition, values); };
+    if (std::ranges::all_of(values, [](std::int64_t value) { return value >= 0; }) &&
+        std::ranges::all_of(solver_.requirements(), is_met))
+      return values;
+    return std::nullopt;
+  }
+
+  /// No symbol before `symbol` is live.
+  std::optional<std::vector<std::int64_t>> run(const Knowledge& knowledge, Symbol symbol = 0) {
     const auto count = static_cast<Symbol>(knowledge.symbols().size());
-    Symbol symbol = 0;
     while (symbol < count && !knowledge.is_live(symbol)) ++symbol;
-    if (symbol == count) return finish(knowledge);
+    if (symbol == count) return try_aims(knowledge);
     constexpr int kNearby = 48;
     const Interval range = knowledge.symbols()[symbol].range;
     const Wide center = aim(knowledge, symbol, size_);
@@ -124,7 +145,7 @@ class Search {
       Knowledge next = knowledge;
       try {
         if (!next.assume({Expr::symbol(symbol), Relation::eq, checked(value)})) continue;
-        if (auto values = run(next)) return values;
+        if (auto values = run(next, symbol)) return values;
       } catch (const Error&) {
         // This value overflows a size, or divides one by 0.
       }
@@ -133,21 +154,12 @@ class Search {
   }
 
  private:
-  std::optional<std::vector<std::int64_t>> finish(const Knowledge& knowledge) const {
-    std::vector<std::int64_t> values;
-    for (Symbol symbol = 0; symbol < solver_.symbol_count(); ++symbol) {
-      values.push_back(knowledge.canonical(Expr::symbol(symbol)).constant().value_or(-1));
-    }
-    const auto is_met = [&](const Requirement& requirement) { return holds(requirement.condition, values); };
-    if (std::ranges::all_of(values, [](std::int64_t value) { return value >= 0; }) &&
-        std::ranges::all_of(solver_.requirements(), is_met))
-      return values;
-    return std::nullopt;
-  }
+  /// Besides one try for each symbol, and one for each requirement, which may rule a value out.
+  static constexpr std::int64_t kSpareTries = 2000;
 
   const Solver& solver_;
   std::int64_t size_;
-  int tries_left_;
+  std::int64_t tries_left_;
 };
 
 /// As a float, which does not overflow.
@@ -178,13 +190,14 @@ std::vector<std::string> Solver::simplest_requirements() const {
       statements.push_back({{requirement.condition}});
   }
   std::vector<std::string> lines;
+  std::unordered_set<std::string> seen;
   for (const auto& [conditions, may_be_implied] : statements) {
     std::string line = to_string(conditions[0]);
     if (conditions.size() == 2) {
       line = fmt::format("{} in [{}, {}]", to_string(conditions[0].right), to_string(conditions[0].left),
                          to_string(conditions[1].right));
     }
-    if (std::ranges::find(lines, line) == lines.end()) lines.push_back(std::move(line));
+    if (seen.insert(line).second) lines.push_back(std::move(line));
   }
   return lines;
 }
@@ -192,7 +205,10 @@ std::vector<std::string> Solver::simplest_requirements() const {
 std::vector<std::int64_t> Solver::typical(std::span<const Requirement> known, std::span<const Shape> tensors) const {
   Solver solver = *this;
   try {
-    for (const Requirement& requirement : known) solver.require(requirement.condition, requirement.origin);
+    for (const Requirement& requirement : known) {
+      if (auto next = solver.state_->after(solver, requirement.condition, requirement.origin))
+        solver.state_ = std::move(next);
+    }
   } catch (const Error& error) {
     throw Error(Error::Kind::argument, error.what());
   }
@@ -200,7 +216,14 @@ std::vector<std::int64_t> Solver::typical(std::span<const Requirement> known, st
   int live = 0;
   for (Symbol symbol = 0; symbol < symbol_count(); ++symbol) live += state_->knowledge.is_live(symbol);
   std::int64_t size = std::min(kNominalSize, std::int64_t{1} << std::max(2, 22 / std::max(live, 1)));
-  const auto values_near = [&](std::int64_t target) { return Search(solver, target).run(solver.state_->knowledge); };
+  Knowledge knowledge = solver.state_->knowledge;
+  // After a contradiction the knowledge means nothing, and the search finds nothing without it either.
+  if (!knowledge.constraints().are_few() && !knowledge.tighten()) knowledge = solver.state_->knowledge;
+  const auto values_near = [&](std::int64_t target) {
+    Search search(solver, target);
+    auto found = search.try_aims(knowledge);
+    return found ? found : search.run(knowledge);
+  };
   auto values = values_near(size);
   if (!values) {
     std::string list;

@@ -155,6 +155,8 @@ bool Prover::search(const Expr& e) {
     return std::tuple(exact, depth(atom), is_variable, sample(atom.right).values[0], atom.symbol);
   };
   std::ranges::stable_sort(atoms, std::greater(), rank);
+  // No proof has the steps to eliminate more.
+  atoms.resize(std::min<std::size_t>(atoms.size(), kSearchSteps));
   const bool proven = subtract_facts(goal, false) ||
                       std::ranges::any_of(atoms, [&](const Atom& atom) { return eliminate(goal, atom); }) ||
                       subtract_facts(goal, true);

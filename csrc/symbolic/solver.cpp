@@ -1,7 +1,7 @@
 // The online solver: declarations, queries, requirements and their conflicts.
 #include "symbolic/solver.h"
 
-#include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "symbolic/polynomial.h"
@@ -10,6 +10,14 @@
 namespace norn::sym {
 namespace {
 
+/// The limit that docs/language.md states. Each call checks every requirement.
+constexpr std::size_t kMaxRequirements = 4096;
+
+void check_limit(const Solver::State& state) {
+  if (state.requirements.size() > kMaxRequirements)
+    fail(Error::Kind::fusion, "the fusion has reached the limit of {} requirements", kMaxRequirements);
+}
+
 std::vector<Symbol> symbols_in(const Condition& condition) {
   std::vector<Symbol> symbols = symbols_of(condition.left);
   for (const Symbol symbol : symbols_of(condition.right)) symbols.push_back(symbol);
@@ -17,18 +25,22 @@ std::vector<Symbol> symbols_in(const Condition& condition) {
 }
 
 /// The recorded requirements that share dims with `condition`, directly or through each other.
-std::vector<const Requirement*> related(const std::vector<Requirement>& requirements, const Condition& condition) {
-  std::set<Symbol> reached;
-  for (const Symbol symbol : symbols_in(condition)) reached.insert(symbol);
-  std::vector<const Requirement*> found;
-  for (std::size_t before = 0; std::exchange(before, reached.size()) != reached.size();) {
-    found.clear();
-    for (const Requirement& requirement : requirements) {
-      const auto symbols = symbols_in(requirement.condition);
-      if (std::ranges::none_of(symbols, [&](Symbol symbol) { return reached.contains(symbol); })) continue;
-      reached.insert(symbols.begin(), symbols.end());
-      found.push_back(&requirement);
+std::vector<const Requirement*> related(const SharedVector<Requirement>& requirements, const Condition& condition) {
+  std::unordered_map<Symbol, std::vector<std::size_t>> unvisited;
+  for (std::size_t i = 0; i < requirements.size(); ++i) {
+    for (const Symbol symbol : symbols_in(requirements[i].condition)) unvisited[symbol].push_back(i);
+  }
+  std::vector<bool> is_related(requirements.size());
+  std::vector<Symbol> reached = symbols_in(condition);
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    for (const std::size_t i : std::exchange(unvisited[reached[next]], {})) {
+      if (!is_related[i]) std::ranges::copy(symbols_in(requirements[i].condition), std::back_inserter(reached));
+      is_related[i] = true;
     }
+  }
+  std::vector<const Requirement*> found;
+  for (std::size_t i = 0; i < requirements.size(); ++i) {
+    if (is_related[i]) found.push_back(&requirements[i]);
   }
   return found;
 }
@@ -75,6 +87,34 @@ std::optional<Knowledge> Solver::State::replay(std::span<const Condition> condit
   return fresh;
 }
 
+void Solver::State::name_new_symbols() {
+  while (names.size() < knowledge.symbols().size()) names.push_back({});
+}
+
+std::shared_ptr<const Solver::State> Solver::State::after(const Solver& solver, const Condition& condition,
+                                                          std::string_view origin) const {
+  const Truth truth = solver.decide(condition);
+  // An equality that is proven may still have to be learnt, so that its sides get one form.
+  if (truth == Truth::yes &&
+      (condition.relation != Relation::eq || solver.canonical(condition.left) == solver.canonical(condition.right)))
+    return nullptr;
+  const Condition recorded{solver.without_hidden(condition.left), condition.relation,
+                           solver.without_hidden(condition.right)};
+  auto next = std::make_shared<State>(*this);
+  if (truth == Truth::no || !next->knowledge.assume(condition)) {
+    std::string reason;
+    for (const Requirement* other : conflicts(*this, recorded)) {
+      reason += fmt::format("{} {} (from {})", reason.empty() ? "contradicts" : " and",
+                            solver.to_string(other->condition), other->origin);
+    }
+    fail(Error::Kind::fusion, "{}: needs {}, which {}", origin, solver.to_string(recorded),
+         reason.empty() ? "never holds" : reason);
+  }
+  next->name_new_symbols();
+  if (truth == Truth::unknown) next->requirements.push_back({recorded, std::string(origin)});
+  return next;
+}
+
 Solver::Solver() : state_(std::make_shared<const State>()) {}
 
 Symbol Solver::declare(std::string name, Range range) {
@@ -90,8 +130,9 @@ Symbol Solver::declare(std::string name, Range range) {
   };
   if (*range.min > 0) bound({*range.min, Relation::le, Expr::symbol(symbol)});
   if (range.max) bound({Expr::symbol(symbol), Relation::le, *range.max});
-  next->names.resize(next->knowledge.symbols().size());
-  next->names[symbol] = std::move(name);
+  check_limit(*next);
+  next->name_new_symbols();
+  next->names.edit(symbol) = std::move(name);
   state_ = std::move(next);
   return symbol;
 }
@@ -99,7 +140,15 @@ Symbol Solver::declare(std::string name, Range range) {
 int Solver::symbol_count() const { return static_cast<int>(state_->names.size()); }
 bool Solver::is_hidden(Symbol symbol) const { return state_->knowledge.symbols()[symbol].definition.has_value(); }
 const std::string& Solver::name(Symbol symbol) const { return state_->names[symbol]; }
-const std::vector<Requirement>& Solver::requirements() const { return state_->requirements; }
+
+const std::vector<Requirement>& Solver::requirements() const {
+  std::call_once(state_->listing, [&] {
+    std::vector<Requirement> all;
+    for (std::size_t i = 0; i < state_->requirements.size(); ++i) all.push_back(state_->requirements[i]);
+    state_->listed = std::move(all);
+  });
+  return state_->listed;
+}
 
 std::vector<Symbol> Solver::dims() const {
   std::vector<Symbol> result;
@@ -126,7 +175,7 @@ bool Solver::equal(const Expr& a, const Expr& b) const {
   const auto is_linear = [](const Expr& e) {
     return e.depth() == 0 && (e.constant() || e.terms()[0].atoms.size() == 1);
   };
-  if (is_linear(left) && is_linear(right) && state_->knowledge.constraints().empty()) return false;
+  if (is_linear(left) && is_linear(right) && state_->knowledge.constraints().size() == 0) return false;
   return proves({left, Relation::eq, right});
 }
 
@@ -139,24 +188,9 @@ Range Solver::range(const Expr& e) const {
 }
 
 void Solver::require(const Condition& condition, std::string_view origin) {
-  const Truth truth = decide(condition);
-  // An equality that is proven may still have to be learnt, so that its sides get one form.
-  if (truth == Truth::yes &&
-      (condition.relation != Relation::eq || canonical(condition.left) == canonical(condition.right)))
-    return;
-  const Condition recorded{without_hidden(condition.left), condition.relation, without_hidden(condition.right)};
-  auto next = std::make_shared<State>(*state_);
-  if (truth == Truth::no || !next->knowledge.assume(condition)) {
-    std::string reason;
-    for (const Requirement* other : conflicts(*state_, recorded)) {
-      reason += fmt::format("{} {} (from {})", reason.empty() ? "contradicts" : " and", to_string(other->condition),
-                            other->origin);
-    }
-    fail(Error::Kind::fusion, "{}: needs {}, which {}", origin, to_string(recorded),
-         reason.empty() ? "never holds" : reason);
-  }
-  next->names.resize(next->knowledge.symbols().size());
-  if (truth == Truth::unknown) next->requirements.push_back({recorded, std::string(origin)});
+  std::shared_ptr<const State> next = state_->after(*this, condition, origin);
+  if (!next) return;
+  check_limit(*next);
   state_ = std::move(next);
 }
 
