@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "graph/passes/passes.h"
-#include "graph/passes/rewrite.h"
 
 namespace norn::passes {
 namespace {
@@ -61,7 +60,7 @@ class EqualSizes {
 
 }  // namespace
 
-graph::Graph canonicalize_sizes(const graph::Graph& graph) {
+graph::Graph canonicalize_sizes(graph::Graph graph) {
   EqualSizes sizes(graph.dims);
   for (const graph::Node& node : graph.nodes)
     for_each_kept_size(graph, node, [&](const Expr& a, const Expr& b) { sizes.join(a, b); });
@@ -70,11 +69,11 @@ graph::Graph canonicalize_sizes(const graph::Graph& graph) {
     const graph::Shape& target = graph[graph.parameters[*output.updates].node].shape;
     for (std::size_t axis = 0; axis < target.size(); ++axis) sizes.join(target[axis], graph[output.node].shape[axis]);
   }
-  return rewrite(graph, [&](graph::NodeId, graph::Node node, graph::Graph& result) {
+  for (graph::Node& node : graph.nodes) {
     for (Expr& size : node.shape) size = sizes.simplest(size);
     for (Expr& size : node.sizes) size = sizes.simplest(size);
-    return result.add(std::move(node));
-  });
+  }
+  return graph;
 }
 
 }  // namespace norn::passes

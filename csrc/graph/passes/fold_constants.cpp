@@ -3,7 +3,6 @@
 
 #include "graph/evaluate.h"
 #include "graph/passes/passes.h"
-#include "graph/passes/rewrite.h"
 #include "support/float_mode.h"
 
 namespace norn::passes {
@@ -25,10 +24,9 @@ graph::Node fold(const graph::Graph& graph, graph::Node node) {
       graph::evaluator(node.op, graph[node.operands.back()].dtype, node.dtype)(operands[0], operands[1], operands[2]));
 }
 
-graph::Graph fold_constants(const graph::Graph& graph) {
-  return rewrite(graph, [](graph::NodeId, graph::Node node, graph::Graph& result) {
-    return result.add(fold(result, std::move(node)));
-  });
+graph::Graph fold_constants(graph::Graph graph) {
+  for (graph::Node& node : graph.nodes) node = fold(graph, std::move(node));
+  return graph;
 }
 
 }  // namespace norn::passes

@@ -1,24 +1,27 @@
 // Keeps the first of equal nodes. Draws need no special case: they are pure functions of their keys.
 #include <norn/custom.h>
 
-#include <unordered_map>
+#include <bit>
 
 #include "graph/passes/passes.h"
 #include "graph/passes/rewrite.h"
 
 namespace norn::passes {
 
-graph::Graph merge_common_subexpressions(const graph::Graph& graph) {
-  std::unordered_multimap<std::size_t, graph::NodeId> seen(graph.nodes.size());
-  return rewrite(graph, [&](graph::NodeId, graph::Node node, graph::Graph& result) {
-    const bool unique =
-        node.op == graph::Op::copy || (node.op == graph::Op::custom && graph.customs[node.value].op->nondeterministic);
-    if (unique) return result.add(std::move(node));
-    const std::size_t hash = graph::hash(node);
-    for (auto [candidate, end] = seen.equal_range(hash); candidate != end; ++candidate) {
-      if (result[candidate->second] == node) return candidate->second;
+graph::Graph merge_common_subexpressions(graph::Graph graph) {
+  // A hash table of the kept nodes, at most half full. An entry whose place is taken goes to the next free one.
+  constexpr graph::NodeId kFree = -1;
+  std::vector<graph::NodeId> table(std::bit_ceil(2 * graph.nodes.size()), kFree);
+  const std::vector<graph::Custom> customs = graph.customs;
+  return thin_out(std::move(graph), [&](graph::NodeId, const graph::Node& node, std::span<const graph::Node> kept) {
+    const auto next = static_cast<graph::NodeId>(kept.size());
+    if (node.op == graph::Op::copy || (node.op == graph::Op::custom && customs[node.value].op->nondeterministic))
+      return next;
+    for (std::size_t place = graph::hash(node);; ++place) {
+      graph::NodeId& entry = table[place & (table.size() - 1)];
+      if (entry == kFree) return entry = next;
+      if (kept[entry] == node) return entry;
     }
-    return seen.emplace(hash, result.add(std::move(node)))->second;
   });
 }
 

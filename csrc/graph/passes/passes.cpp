@@ -6,7 +6,7 @@ namespace {
 
 struct Pass {
   const char* name;
-  graph::Graph (*run)(const graph::Graph&);
+  graph::Graph (*run)(graph::Graph);
 };
 
 constexpr Pass kPasses[] = {
@@ -21,14 +21,13 @@ constexpr Pass kPasses[] = {
 
 }  // namespace
 
-graph::Graph optimize(const graph::Graph& graph, const Observer& after_each) {
-  graph::Graph result;
+graph::Graph optimize(graph::Graph graph, const Observer& after_each) {
   for (const Pass& pass : kPasses) {
-    result = pass.run(&pass == kPasses ? graph : result);
-    graph::verify(result, pass.name);
-    if (after_each) after_each(pass.name, result);
+    graph = pass.run(std::move(graph));
+    graph::verify(graph, pass.name);
+    if (after_each) after_each(pass.name, graph);
   }
-  return result;
+  return graph;
 }
 
 }  // namespace norn::passes

@@ -6,7 +6,7 @@
 
 namespace norn::passes {
 
-graph::Graph remove_dead_code(const graph::Graph& graph) {
+graph::Graph remove_dead_code(graph::Graph graph) {
   std::vector<bool> live(graph.nodes.size());
   for (const graph::Parameter& parameter : graph.parameters) live[parameter.node] = true;
   for (const graph::Output& output : graph.outputs) live[output.node] = true;
@@ -20,10 +20,10 @@ graph::Graph remove_dead_code(const graph::Graph& graph) {
     if (!live[id]) continue;
     for (const graph::NodeId operand : node.operands) live[operand] = true;
   }
-  return rewrite(graph, [&](graph::NodeId id, graph::Node node, graph::Graph& result) {
+  return thin_out(std::move(graph), [&](graph::NodeId id, const graph::Node& node, std::span<const graph::Node> kept) {
     // A callback writes all its results, so each one needs memory.
     const bool written = node.op == graph::Op::result && node.operands[0] != kDropped;
-    return live[id] || written ? result.add(std::move(node)) : kDropped;
+    return live[id] || written ? static_cast<graph::NodeId>(kept.size()) : kDropped;
   });
 }
 

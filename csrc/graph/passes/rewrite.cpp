@@ -1,33 +1,70 @@
-// Rebuilds a graph node by node, which is what every pass does.
+// Rebuilds or thins out a graph, and keeps its labels and its references to nodes right.
 #include "graph/passes/rewrite.h"
 
-namespace norn::passes {
+#include <utility>
 
-graph::Graph rewrite(const graph::Graph& graph, const Rule& rule) {
-  graph::Graph result =
-      graph::Graph{{}, {}, graph.parameters, graph.outputs, graph.checks, graph.customs, graph.dims, graph.positions};
-  result.nodes.reserve(graph.nodes.size());
-  result.labels.reserve(graph.nodes.size());
-  std::vector<graph::NodeId> moved(graph.nodes.size());
-  for (graph::NodeId id = 0; id < graph.size(); ++id) {
-    graph::Node node = graph[id];
-    for (graph::NodeId& operand : node.operands) operand = moved[operand];
-    const graph::NodeId first_added = result.size();
-    moved[id] = rule(id, std::move(node), result);
-    const graph::Label& old = graph.labels[id];
-    for (graph::NodeId added = first_added; added < result.size(); ++added) {
-      result.labels[added] = {.operation = old.operation, .line = old.line, .site = old.site};
-    }
-    if (moved[id] != kDropped && moved[id] >= first_added) result.labels[moved[id]].role = old.role;
-    if (moved[id] != kDropped && result.labels[moved[id]].name.empty()) result.labels[moved[id]].name = old.name;
-  }
-  for (graph::Parameter& parameter : result.parameters) parameter.node = moved[parameter.node];
-  for (graph::Output& output : result.outputs) output.node = moved[output.node];
-  for (graph::Check& check : result.checks) {
+namespace norn::passes {
+namespace {
+
+using graph::NodeId;
+
+void renumber_references(graph::Graph& graph, const std::vector<NodeId>& moved) {
+  for (graph::Parameter& parameter : graph.parameters) parameter.node = moved[parameter.node];
+  for (graph::Output& output : graph.outputs) output.node = moved[output.node];
+  for (graph::Check& check : graph.checks) {
     check.condition = moved[check.condition];
-    for (graph::NodeId& shown : check.shown) shown = moved[shown];
+    for (NodeId& shown : check.shown) shown = moved[shown];
   }
-  return result;
+}
+
+void pass_name(graph::Label& from, graph::Label& to) {
+  if (to.name.empty()) to.name = std::move(from.name);
+}
+
+}  // namespace
+
+graph::Graph rewrite(graph::Graph graph, const Rule& rule) {
+  std::vector<graph::Node> nodes = std::exchange(graph.nodes, {});
+  std::vector<graph::Label> labels = std::exchange(graph.labels, {});
+  // A rule adds few nodes, and room that is never written takes no memory.
+  graph.nodes.reserve(2 * nodes.size());
+  graph.labels.reserve(2 * nodes.size());
+  std::vector<NodeId> moved(nodes.size());
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    for (NodeId& operand : nodes[id].operands) operand = moved[operand];
+    const NodeId first_added = graph.size();
+    moved[id] = rule(std::move(nodes[id]), graph);
+    graph::Label& old = labels[id];
+    for (NodeId added = first_added; added < graph.size(); ++added) {
+      graph.labels[added] = {.operation = old.operation, .line = old.line, .site = old.site};
+    }
+    if (moved[id] >= first_added) graph.labels[moved[id]].role = old.role;
+    pass_name(old, graph.labels[moved[id]]);
+  }
+  renumber_references(graph, moved);
+  return graph;
+}
+
+graph::Graph thin_out(graph::Graph graph, const Choice& choice) {
+  std::vector<NodeId> moved(graph.nodes.size());
+  NodeId count = 0;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (NodeId& operand : graph.nodes[id].operands) operand = moved[operand];
+    moved[id] = choice(id, graph[id], std::span(graph.nodes).first(count));
+    if (moved[id] == count) {
+      std::swap(graph.nodes[count], graph.nodes[id]);
+      std::swap(graph.labels[count], graph.labels[id]);
+      ++count;
+    } else if (moved[id] != kDropped) {
+      pass_name(graph.labels[id], graph.labels[moved[id]]);
+    }
+  }
+  graph.nodes.resize(count);
+  graph.nodes.shrink_to_fit();
+  graph.labels.resize(count);
+  graph.labels.shrink_to_fit();
+  renumber_references(graph, moved);
+  return graph;
 }
 
 }  // namespace norn::passes

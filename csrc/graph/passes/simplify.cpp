@@ -175,10 +175,10 @@ class Simplifier {
 
 }  // namespace
 
-graph::Graph simplify(const graph::Graph& graph) {
+graph::Graph simplify(graph::Graph graph) {
   const DefaultFloatMode mode;
-  return rewrite(graph,
-                 [](NodeId, Node node, graph::Graph& result) { return Simplifier(result).add(std::move(node)); });
+  return rewrite(std::move(graph),
+                 [](Node node, graph::Graph& result) { return Simplifier(result).add(std::move(node)); });
 }
 
 }  // namespace norn::passes

@@ -183,14 +183,13 @@ class Emitter {
 
 }  // namespace
 
-Placement plan(const graph::Graph& graph, Device fusion_device) {
+Placement plan(graph::Graph graph, Device fusion_device) {
   const std::vector<bool> host = graph::host_scalars(graph);
   if (!needs_no_choice(graph, host, fusion_device)) return Emitter(graph, find_roles(graph, fusion_device)).run();
-  Placement placement{graph};
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!host[id]) placement.graph.nodes[id].place = Place::of(fusion_device);
+    if (!host[id]) graph.nodes[id].place = Place::of(fusion_device);
   }
-  return placement;
+  return {std::move(graph)};
 }
 
 }  // namespace norn::planner

@@ -25,6 +25,6 @@ struct Placement {
 
 /// What no constraint decides goes where the fewest bytes cross, and on a tie to `fusion_device`. For
 /// `Device::reference()` everything is placed there and nothing is copied. Planning a planned graph changes nothing.
-Placement plan(const graph::Graph& graph, Device fusion_device);
+Placement plan(graph::Graph graph, Device fusion_device);
 
 }  // namespace norn::planner
