@@ -25,14 +25,15 @@ std::vector<Device> devices_of(const segmenter::Plan& plan, Device own) {
 exec::Planned exec::plan_fusion(const Fusion& fusion, const CompileOptions& options) {
   const DefaultFloatMode mode;
   const Log log(options);
-  Planned result{ops::graph_of(fusion), to_string(fusion), ops::lost_precision(ops::builder_of(fusion))};
+  const std::shared_ptr<const graph::Graph> source = ops::builder_of(fusion).share_graph();
+  Planned result{source, *source, to_string(fusion), ops::lost_precision(ops::builder_of(fusion))};
   if (result.source.outputs.empty() && result.source.customs.empty()) {
     fail(Error::Kind::fusion, "the fusion has no output and no update, so there is nothing to compute");
   }
-  const graph::Graph optimized = passes::optimize(result.source, [&](std::string_view pass, const graph::Graph& graph) {
+  graph::Graph optimized = passes::optimize(result.source, [&](std::string_view pass, const graph::Graph& graph) {
     if (log.wants("passes")) log.write("passes", fmt::format("after {}: {} nodes", pass, graph.size()));
   });
-  planner::Placement placement = planner::plan(optimized, options.device);
+  planner::Placement placement = planner::plan(std::move(optimized), options.device);
   result.copies = std::move(placement.copies);
   result.plan =
       segmenter::segment(placement.graph, {options.fuse, options.rng_order == RngOrder::definition, options.device});

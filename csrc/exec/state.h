@@ -11,8 +11,9 @@ namespace exec {
 
 /// A fusion after every stage that needs no argument.
 struct Planned {
+  std::shared_ptr<const graph::Graph> source_owner;
   /// As it was built. The interpreter runs this, so that it checks the passes too.
-  graph::Graph source;
+  const graph::Graph& source;
   std::string text;
   /// What `check` can say without running.
   std::vector<std::string> warnings;

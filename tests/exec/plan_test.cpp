@@ -1,6 +1,7 @@
 // Running plans: the order of segments, the generator's positions, and the workspace.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <norn/ops.h>
 
 #include <algorithm>
 #include <numeric>
@@ -77,6 +78,17 @@ TEST(Draws, RemovingAnUnusedOneChangesNoOther) {
   const Bytes all = run(compile(parse(draws + "output a, b, c")), {});
   EXPECT_TRUE(all[0] != all[1] && all[1] != all[2] && all[0] != all[2]);
   EXPECT_EQ(run(compile(parse(draws + "output a, c")), {}), (Bytes{all[0], all[2]}));
+}
+
+TEST(Compile, AProgramKeepsItsGraphWhenTheFusionGrows) {
+  Fusion fusion;
+  const Value x = iota(fusion, 3) + 1;
+  fusion.output("a", x);
+  const Program before = compile(fusion, kReference);
+  const Bytes expected = run(before, {});
+  fusion.output("b", x * 2);
+  EXPECT_EQ(run(before, {}), expected);
+  EXPECT_EQ(run(compile(fusion, kReference), {}).size(), 2);
 }
 
 TEST(Emit, TheSameTextGivesTheSameSource) {

@@ -28,14 +28,14 @@ void check_shape(const Shape& shape) {
 }
 
 DType Builder::dtype(const Value& value) const {
-  if (has_node(value)) return graph[node(value)].dtype;
+  if (has_node(value)) return graph()[node(value)].dtype;
   return Access::kind(value) == Kind::real || is_quotient(Access::dim(value)) ? f64 : value.dtype();
 }
 
-Shape Builder::shape(const Value& value) const { return has_node(value) ? graph[node(value)].shape : Shape{}; }
+Shape Builder::shape(const Value& value) const { return has_node(value) ? graph()[node(value)].shape : Shape{}; }
 
 int Builder::rank(const Value& value) const {
-  return has_node(value) ? static_cast<int>(graph[node(value)].shape.size()) : 0;
+  return has_node(value) ? static_cast<int>(graph()[node(value)].shape.size()) : 0;
 }
 
 std::optional<Bits> Builder::constant_bits(const Value& value) const {
@@ -43,7 +43,7 @@ std::optional<Bits> Builder::constant_bits(const Value& value) const {
   if (std::isnan(number_of(value).value_or(0))) return std::bit_cast<Bits>(std::numeric_limits<double>::quiet_NaN());
   if (is_literal(value)) return Access::bits(value);
   if (const auto number = number_of(value)) return std::bit_cast<Bits>(*number);
-  if (has_node(value) && graph[node(value)].op == Op::constant) return graph[node(value)].value;
+  if (has_node(value) && graph()[node(value)].op == Op::constant) return graph()[node(value)].value;
   return std::nullopt;
 }
 
@@ -58,11 +58,12 @@ std::string Builder::titled(const Value& value, std::string_view role) const {
 }
 
 Value Builder::emit(graph::Node added) {
-  if (graph.nodes.size() >= kMaxPrimitives) refuse("the fusion has reached the limit of {} primitives", kMaxPrimitives);
-  check_shape(added.shape);
+  if (graph().nodes.size() >= kMaxPrimitives)
+    refuse("the fusion has reached the limit of {} primitives", kMaxPrimitives);
+  if (added.operands.empty() || added.shape != graph()[added.operands[0]].shape) check_shape(added.shape);
   host_.push_back(graph::is_host_scalar(added, host_));
   Value result = Access::with_kind({}, Kind::tensor);
-  Access::bits(result) = graph.add(std::move(added), {.operation = operation_, .line = line});
+  Access::bits(result) = graph().add(std::move(added), {.operation = operation_, .line = line});
   Access::fusion(result) = weak_from_this();
   return result;
 }
@@ -115,7 +116,7 @@ Shape Builder::broadcast(std::vector<Value>& operands) {
     };
     for (const Value& operand : operands) {
       if (rank(operand) < back) continue;
-      const Expr& own = graph[node(operand)].shape[rank(operand) - back];
+      const Expr& own = graph()[node(operand)].shape[rank(operand) - back];
       if (own.constant() == 1) continue;
       common = first ? unify(common, own, [&] { return std::pair(owner(*first), owner(operand)); }) : own;
       if (!first) first = &operand;
@@ -130,27 +131,27 @@ Shape Builder::broadcast(std::vector<Value>& operands) {
 void Builder::fit(const Value& value, const Shape& target, std::string_view role) {
   const Shape from = shape(value);
   if (from.size() > target.size()) {
-    refuse("{} has shape {}, which does not broadcast to {}", titled(value, role), graph.dims.to_string(from),
-           graph.dims.to_string(target));
+    refuse("{} has shape {}, which does not broadcast to {}", titled(value, role), graph().dims.to_string(from),
+           graph().dims.to_string(target));
   }
   const std::size_t added = target.size() - from.size();
   for (std::size_t i = 0; i < from.size(); ++i) {
     if (from[i].constant() == 1) continue;
     unify(from[i], target[added + i], [&] {
       return std::pair(fmt::format("axis {} of {}", i, titled(value, role)),
-                       fmt::format("axis {} of the shape {}", added + i, graph.dims.to_string(target)));
+                       fmt::format("axis {} of the shape {}", added + i, graph().dims.to_string(target)));
     });
   }
 }
 
 Value Builder::expand(const Value& value, const Shape& target) {
   const auto kept = [](const Expr& from, const Expr& to) { return from.constant() != 1 || to.constant() == 1; };
-  if (std::ranges::equal(graph[node(value)].shape, target, kept)) return value;
+  if (std::ranges::equal(graph()[node(value)].shape, target, kept)) return value;
   return emit({.op = Op::broadcast, .dtype = dtype(value), .shape = target, .operands = {node(value)}});
 }
 
 Value Builder::view(const Value& value, const Shape& target) {
-  if (graph[node(value)].shape == target) return value;
+  if (graph()[node(value)].shape == target) return value;
   return emit({.op = Op::reshape, .dtype = dtype(value), .shape = target, .operands = {node(value)}});
 }
 
@@ -160,7 +161,7 @@ Expr Builder::integer(const Dim& dim, std::string_view role) {
   const sym::Ratio ratio = ratio_of(dim);
   if (const auto whole = ratio.integer()) return *whole;
   if (!is_symbolic(dim)) refuse("{} must be an integer, but is {}", role, to_string(dim));
-  return graph.dims.to_integer(ratio, origin(fmt::format("{} must be an integer", role)));
+  return graph().dims.to_integer(ratio, origin(fmt::format("{} must be an integer", role)));
 }
 
 Expr Builder::size(const Dim& dim, std::string_view role) {
@@ -195,23 +196,23 @@ std::vector<int> Builder::axes(const std::vector<int>& given, int count) {
 }
 
 bool Builder::proves(const Expr& a, Relation relation, const Expr& b) const {
-  return graph.dims.proves({a, relation, b});
+  return graph().dims.proves({a, relation, b});
 }
 
 void Builder::require(const sym::Condition& condition, std::string_view reason) {
-  if (condition.left.constant() && condition.right.constant() && !graph.dims.proves(condition)) {
-    refuse("{}, but {} is false", reason, graph.dims.to_string(condition));
+  if (condition.left.constant() && condition.right.constant() && !graph().dims.proves(condition)) {
+    refuse("{}, but {} is false", reason, graph().dims.to_string(condition));
   }
-  graph.dims.require(condition, origin(reason));
+  graph().dims.require(condition, origin(reason));
 }
 
 Expr Builder::unify(const Expr& a, const Expr& b, const std::function<std::pair<std::string, std::string>()>& owners) {
-  if (a != b && !graph.dims.equal(a, b)) {
+  if (a != b && !graph().dims.equal(a, b)) {
     const auto [first, second] = owners();
     if (a.constant() && b.constant()) {
       refuse("{} has {} elements, but {} has {}", first, *a.constant(), second, *b.constant());
     }
-    graph.dims.require({a, Relation::eq, b}, origin(fmt::format("{} and {}", first, second)));
+    graph().dims.require({a, Relation::eq, b}, origin(fmt::format("{} and {}", first, second)));
   }
   // A dim that must be 1 stays a dim, so that it does not start to broadcast.
   return b.constant().value_or(1) != 1 ? b : a;
@@ -230,7 +231,7 @@ void Builder::check(const Value& condition, std::string_view rule, const std::ve
   for (const Value& value : shown) {
     if (on_host(value)) added.shown.push_back(node(convert(value, dtype(value))));
   }
-  graph.checks.push_back(std::move(added));
+  graph().checks.push_back(std::move(added));
 }
 
 std::string Builder::draw_site() const {
@@ -238,7 +239,7 @@ std::string Builder::draw_site() const {
 }
 
 Value Builder::as(const char* role, Value value) {
-  if (has_node(value)) graph.labels[node(value)].role = role;
+  if (has_node(value)) graph().labels[node(value)].role = role;
   return value;
 }
 
@@ -255,10 +256,10 @@ bool Builder::name(const Arg& result, std::string_view name) {
   entry.name = name;
   script.names.insert(entry.name);
   for (graph::NodeId i = entry.begin; value && i < entry.end; ++i) {
-    graph::Label& label = graph.labels[i];
+    graph::Label& label = graph().labels[i];
     if (i == node(*value)) label.name = name;
     // A text's sites have the name already.
-    if (graph[i].op == Op::draw && label.line == 0) label.site = fmt::format("in {}", name);
+    if (graph()[i].op == Op::draw && label.line == 0) label.site = fmt::format("in {}", name);
   }
   return true;
 }

@@ -1,6 +1,7 @@
 // The state behind a Fusion, and the steps from which operations are made.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "frontend/ops/script.h"
@@ -27,7 +28,12 @@ struct KeyWords {
 /// Methods take any value, and give tensors, whose type takes part in promotion. They need an open Scope.
 class Builder : public std::enable_shared_from_this<Builder> {
  public:
-  graph::Graph graph;
+  /// Changes need an open Scope, or follow one at once.
+  graph::Graph& graph() { return *graph_; }
+  const graph::Graph& graph() const { return *graph_; }
+  /// The graph as it is now, for a program to keep. It is copied only if the fusion then changes.
+  std::shared_ptr<const graph::Graph> share_graph() const;
+
   Script script;
   std::vector<KeyWords> keys;
   /// Where in a text the next call stands: its line, and for a draw its Label::site.
@@ -98,6 +104,9 @@ class Builder : public std::enable_shared_from_this<Builder> {
   friend class Scope;
   std::string origin(std::string_view reason) const;
 
+  std::shared_ptr<graph::Graph> graph_ = std::make_shared<graph::Graph>();
+  /// Atomic, since many threads may compile one fusion.
+  mutable std::atomic<bool> graph_is_shared_ = false;
   std::vector<bool> host_;
   std::string operation_;
   int depth_ = 0;
@@ -158,7 +167,7 @@ auto build(std::string_view name, std::vector<Arg> arguments, const Body& body, 
 void check_shape(const Shape& shape);
 /// Refuses a Fusion that was moved from.
 Builder& builder_of(const Fusion& fusion);
-inline const graph::Graph& graph_of(const Fusion& fusion) { return builder_of(fusion).graph; }
+inline const graph::Graph& graph_of(const Fusion& fusion) { return builder_of(fusion).graph(); }
 /// Refuses a handle that outlived its fusion.
 std::shared_ptr<Builder> owner_of(const std::weak_ptr<Builder>& fusion);
 

@@ -36,7 +36,7 @@ std::vector<Value> call(Fusion& fusion, const Registry& registry, std::string_vi
   const auto body = [&](Builder& b) {
     const auto op = registry.find(name);
     if (!op) refuse("the registry has no such operation");
-    auto& customs = b.graph.customs;
+    auto& customs = b.graph().customs;
     const std::size_t index = std::ranges::find(customs, name, &graph::Custom::name) - customs.begin();
     if (index == customs.size()) customs.push_back({std::string(name), op});
     if (customs[index].op != op) refuse("the fusion already uses another operation of this name");

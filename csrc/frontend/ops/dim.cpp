@@ -1,21 +1,12 @@
 // Exact arithmetic on dims, and requirements.
 #include "frontend/ops/builder.h"
 #include "frontend/ops/limits.h"
+#include "symbolic/polynomial.h"
+#include "symbolic/shorten.h"
 
 namespace norn {
 namespace ops {
 namespace {
-
-void count_parts(const Expr& e, int& budget) {
-  for (const sym::Term& term : e.terms()) {
-    budget -= 1 + static_cast<int>(term.atoms.size());
-    if (budget < 0) refuse("a dim expression has more than the limit of {} terms and factors", kMaxDimParts);
-    for (const sym::Atom& atom : term.atoms) {
-      count_parts(atom.left, budget);
-      count_parts(atom.right, budget);
-    }
-  }
-}
 
 /// Null when both are constants.
 std::shared_ptr<Builder> common_owner(const Dim& a, const Dim& b) {
@@ -42,8 +33,11 @@ bool is_symbolic(const Dim& dim) {
 }
 
 void check_complexity(const Expr& size) {
-  int budget = kMaxDimParts;
-  count_parts(size, budget);
+  if (sym::count_parts(size, kMaxDimParts) <= kMaxDimParts) return;
+  const int limit = kMaxDimParts + kPartsForEachDim * static_cast<int>(sym::symbols_of(size).size());
+  if (sym::count_parts(size, limit) <= limit) return;
+  refuse("a dim expression has more than the limit of {} terms and factors, plus {} for each dim in it", kMaxDimParts,
+         kPartsForEachDim);
 }
 
 Dim make_dim(std::weak_ptr<Builder> fusion, sym::Ratio ratio, bool quotient) {
@@ -68,7 +62,7 @@ void require(const Condition& condition, std::string_view origin, const Fusion* 
   if (b.script.requirements.contains(text)) return;
   sym::Ratio left = ratio_of(condition.left), right = ratio_of(condition.right);
   if (condition.relation >= Condition::Relation::gt) std::swap(left, right);
-  b.graph.dims.require(sym::compare(left, kRelations[relation], right), origin);
+  b.graph().dims.require(sym::compare(left, kRelations[relation], right), origin);
   std::optional<Statement> statement = Statement{.text = "require " + text};
   scope.finish(statement);
   if (scope.outermost()) b.script.requirements.insert(text);
@@ -112,7 +106,7 @@ Dim ceil(const Dim& a) { return make_dim(common_owner(a, a), sym::ceil(ratio_of(
 std::string to_string(const Dim& dim) {
   const auto owner = common_owner(dim, dim);
   const sym::Ratio ratio = ratio_of(dim);
-  const std::string text = sym::to_string(ratio, [&](sym::Symbol symbol) { return owner->graph.dims.name(symbol); });
+  const std::string text = sym::to_string(ratio, [&](sym::Symbol symbol) { return owner->graph().dims.name(symbol); });
   if (!is_quotient(dim) || !ratio.integer()) return text;
   return text.find(' ') == std::string::npos ? text + " / 1" : "(" + text + ") / 1";
 }

@@ -60,7 +60,7 @@ class Source {
       node.sizes.push_back(key_.threads);
     }
     Value result = b_.emit(std::move(node));
-    b_.graph.labels.back().site = b_.draw_site();
+    b_.graph().labels.back().site = b_.draw_site();
     return result;
   }
 

@@ -26,9 +26,9 @@ Builder& declare(const Fusion& fusion, std::string_view keyword, std::vector<Arg
 }
 
 Value add_parameter(Builder& b, std::string_view name, graph::Node node) {
-  node.value = b.graph.parameters.size();
+  node.value = b.graph().parameters.size();
   Value result = b.emit(std::move(node));
-  b.graph.parameters.push_back({std::string(name), Builder::node(result)});
+  b.graph().parameters.push_back({std::string(name), Builder::node(result)});
   return result;
 }
 
@@ -90,8 +90,8 @@ Dim Fusion::dim(std::string_view name, std::int64_t min, std::optional<std::int6
     b.check_free(name);
     if (min < 0) refuse("'{}' cannot start at {}: dims are never negative", name, min);
     if (max && *max < min) refuse("the range [{}, {}] of '{}' is empty", min, *max, name);
-    if (b.graph.dims.dims().size() >= kMaxDims) refuse("the fusion has reached the limit of {} dims", kMaxDims);
-    symbol = b.graph.dims.declare(std::string(name), {min, max});
+    if (b.graph().dims.dims().size() >= kMaxDims) refuse("the fusion has reached the limit of {} dims", kMaxDims);
+    symbol = b.graph().dims.declare(std::string(name), {min, max});
     const std::string range = fmt::format(" in [{}, {}]", min, max ? std::to_string(*max) : "inf");
     return Statement{.text = fmt::format("dim {}{}", name, min > 0 || max ? range : "")};
   });
@@ -138,7 +138,7 @@ void Fusion::output(std::string_view name, const Value& value) {
     named =
         is_dim ? spelling(value) == name : Access::id(value) >= 0 && b.script.results[Access::id(value)].name == name;
     if (!named) b.check_free(name);
-    b.graph.outputs.push_back({text, Builder::node(b.tensor(value))});
+    b.graph().outputs.push_back({text, Builder::node(b.tensor(value))});
     return Statement{.form = Statement::Form::output, .text = text};
   });
   builder.script.written.insert(text);
@@ -151,11 +151,11 @@ void Fusion::output(std::string_view name, const Value& value) {
 void Fusion::update(const Value& input, const Value& value) {
   std::string name;
   Builder& builder = declare(*this, "update", {input, value}, [&](Builder& b) {
-    if (!has_node(input) || b.graph[Builder::node(input)].op != Op::input) {
+    if (!has_node(input) || b.graph()[Builder::node(input)].op != Op::input) {
       refuse("{} is no input tensor", b.describe(input, "the target"));
     }
-    const graph::Node target = b.graph[Builder::node(input)];
-    name = b.graph.parameters[target.value].name;
+    const graph::Node target = b.graph()[Builder::node(input)];
+    name = b.graph().parameters[target.value].name;
     if (b.script.written.contains(name)) refuse("'{}' is already updated or an output", name);
     const bool weak = Access::kind(value) != Kind::tensor;
     if (weak ? category(b.dtype(value)) > category(target.dtype) : b.dtype(value) != target.dtype) {
@@ -164,7 +164,7 @@ void Fusion::update(const Value& input, const Value& value) {
     }
     b.fit(value, target.shape, "the new value");
     const Value stored = b.expand(b.convert(value, target.dtype), target.shape);
-    b.graph.outputs.push_back({name, Builder::node(stored), static_cast<int>(target.value)});
+    b.graph().outputs.push_back({name, Builder::node(stored), static_cast<int>(target.value)});
     return Statement{.form = Statement::Form::update, .text = name, .arguments = {value}};
   });
   builder.script.written.insert(name);

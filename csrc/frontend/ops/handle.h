@@ -57,7 +57,7 @@ bool is_quotient(const Dim& dim);
 /// Whether it mentions a declared dim.
 bool is_symbolic(const Dim& dim);
 Dim make_dim(std::weak_ptr<Builder> fusion, sym::Ratio ratio, bool quotient = false);
-/// Refuses an expression of more than kMaxDimParts.
+/// Refuses an expression of more terms and factors than limits.h allows.
 void check_complexity(const sym::Expr& size);
 /// Adds a requirement, and the statement that says it.
 void require(const Condition& condition, std::string_view origin, const Fusion* fusion = nullptr);

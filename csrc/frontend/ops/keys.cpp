@@ -56,7 +56,7 @@ KeyWords ops::words_of(const Builder& b, const Key& key) {
 
 KeyWords ops::next_words(Builder& b) {
   return {Algorithm::philox, b.emit({.op = Op::generator_seed, .dtype = u64}),
-          b.emit({.op = Op::generator_offset, .dtype = u64, .value = b.graph.positions++})};
+          b.emit({.op = Op::generator_offset, .dtype = u64, .value = b.graph().positions++})};
 }
 
 KeyWords ops::folded(Builder& b, const KeyWords& key, const Value& data) {
@@ -139,7 +139,7 @@ Key wrap_key(const Value& data) {
     const std::string name = b.titled(data, "data");
     if ((b.dtype(data) != u64 && b.dtype(data) != u32) || b.rank(data) == 0) {
       refuse("{} must be u64[..., 2] for Philox or u32[..., 2] for Threefry, but is {}{}", name,
-             to_string(data.dtype()), b.graph.dims.to_string(b.shape(data)));
+             to_string(data.dtype()), b.graph().dims.to_string(b.shape(data)));
     }
     Shape batch = b.shape(data);
     b.unify(batch.back(), 2, [&] { return std::pair("the last axis of " + name, std::string("a key")); });

@@ -9,9 +9,9 @@ namespace norn::ops {
 inline constexpr std::size_t kMaxStatements = 1'000'000;
 inline constexpr std::size_t kMaxPrimitives = 4'000'000;
 inline constexpr std::size_t kMaxDims = 1024;
-inline constexpr std::size_t kMaxRequirements = 4096;
-/// Terms and factors of one size, at any depth.
-inline constexpr int kMaxDimParts = 512;
+/// Terms and factors of one size, at any depth. Each dim that it mentions allows some more, so that all dims can be
+/// the sizes of one concatenation's pieces.
+inline constexpr int kMaxDimParts = 512, kPartsForEachDim = 8;
 /// Terms of a shape's product, multiplied out.
 inline constexpr std::int64_t kMaxShapeTerms = 4096;
 /// Keeps a tensor's bytes within an i64.

@@ -80,7 +80,7 @@ class Tracer {
   /// Such a call's shape rule chooses the types of its results.
   bool is_custom(const Statement& call) const {
     const Script::Result& result = b_.script.results[call.first_result];
-    return result.begin < result.end && b_.graph[result.end - 1].op == Op::result;
+    return result.begin < result.end && b_.graph()[result.end - 1].op == Op::result;
   }
 
   Origin trace(const Statement& call, const std::vector<const Value*>& operands) const {

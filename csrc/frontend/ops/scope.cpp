@@ -15,6 +15,13 @@ std::shared_ptr<Builder> owner_of(const std::weak_ptr<Builder>& fusion) {
   return owner;
 }
 
+std::shared_ptr<const graph::Graph> Builder::share_graph() const {
+  // A custom operation's shape rule runs within a Scope, which goes on to change the graph.
+  if (depth_ > 0) return std::make_shared<const graph::Graph>(*graph_);
+  graph_is_shared_ = true;
+  return graph_;
+}
+
 Scope::Scope(std::string_view name, std::vector<Arg> arguments, const Fusion* fusion)
     : name_(name), arguments_(std::move(arguments)) {
   try {
@@ -28,7 +35,11 @@ Scope::Scope(std::string_view name, std::vector<Arg> arguments, const Fusion* fu
   }
   scratch_ = !builder_;
   if (scratch_) builder_ = std::make_shared<Builder>();
-  const graph::Graph& graph = builder_->graph;
+  if (builder_->graph_is_shared_) {
+    builder_->graph_ = std::make_shared<graph::Graph>(*builder_->graph_);
+    builder_->graph_is_shared_ = false;
+  }
+  const graph::Graph& graph = builder_->graph();
   nodes_ = graph.nodes.size();
   parameters_ = graph.parameters.size();
   outputs_ = graph.outputs.size();
@@ -44,7 +55,7 @@ Scope::Scope(std::string_view name, std::vector<Arg> arguments, const Fusion* fu
 Scope::~Scope() {
   --builder_->depth_;
   if (finished_) return;
-  graph::Graph& graph = builder_->graph;
+  graph::Graph& graph = builder_->graph();
   graph.nodes.resize(nodes_);
   graph.labels.resize(nodes_);
   builder_->host_.resize(nodes_);
@@ -97,7 +108,7 @@ void Scope::record(std::span<Handle> results, bool list) {
   if (!outermost()) return;
   for (Handle& result : results) {
     Access::id(result) = static_cast<int>(script.results.size());
-    script.results.push_back({{}, static_cast<graph::NodeId>(nodes_), builder_->graph.size()});
+    script.results.push_back({{}, static_cast<graph::NodeId>(nodes_), builder_->graph().size()});
   }
 }
 
@@ -109,9 +120,6 @@ void Scope::finish(std::vector<Value>& results) { record(std::span(results), tru
 void Scope::finish(std::vector<Key>& results) { record(std::span(results), true); }
 
 void Scope::finish(std::optional<Statement>& statement) {
-  if (builder_->graph.dims.requirements().size() > kMaxRequirements) {
-    refuse("the fusion has reached the limit of {} requirements", kMaxRequirements);
-  }
   if (statement && outermost()) builder_->script.statements.push_back(std::move(*statement));
   finished_ = true;
 }

@@ -4,6 +4,7 @@
 
 #include "frontend/ops/limits.h"
 #include "frontend/ops/promote.h"
+#include "symbolic/shorten.h"
 
 namespace norn {
 
@@ -16,6 +17,12 @@ graph::Node derived(const Builder& b, Op op, const Value& x, std::vector<int> ax
   return {.op = op, .dtype = b.dtype(x), .shape = b.shape(x), .operands = {Builder::node(x)}, .axes = std::move(axes)};
 }
 
+/// A size that an operation works out. One that depends on dims does not become a 1, which would start to broadcast.
+Expr shortened(const Expr& size) {
+  const Expr result = sym::shorten(size);
+  return result == 1 ? size : result;
+}
+
 Expr smaller(const Builder& b, const Expr& x, const Expr& y) {
   return b.proves(x, Relation::le, y) ? x : b.proves(y, Relation::le, x) ? y : sym::min(x, y);
 }
@@ -24,13 +31,16 @@ Expr larger(const Builder& b, const Expr& x, const Expr& y) {
   return b.proves(x, Relation::le, y) ? y : b.proves(y, Relation::le, x) ? x : sym::max(x, y);
 }
 
-/// A bound of a slice, counted from the start. It may still lie outside the axis.
-Expr from_start(Builder& b, const Dim& given, std::string_view role, const Expr& extent) {
+/// A bound of a slice, counted from the start. It may still lie outside the axis. All bounds up to `least` give the
+/// same slice.
+Expr from_start(Builder& b, const Dim& given, std::string_view role, const Expr& extent, std::int64_t least) {
   if (given.constant() > kMaxElements) return extent;
   if (given.constant().value_or(0) < -kMaxElements) return -1;
   Expr bound = b.integer(given, role);
   if (b.proves(0, Relation::le, bound)) return bound;
   if (b.proves(bound, Relation::lt, 0)) return bound + extent;
+  // A bound such as `extent - 1` is negative only where the axis is too short for counting from its end to matter.
+  if (b.proves(extent, Relation::le, bound + 2 + least)) return bound;
   return bound + extent * sym::min(sym::max(-bound, 0), 1);
 }
 
@@ -55,7 +65,7 @@ Value joined(Builder& b, std::span<const Value> parts, Shape shape, int axis) {
   if (parts.size() == 1) return parts[0];
   const Value left = joined(b, parts.first(parts.size() / 2), shape, axis);
   const Value right = joined(b, parts.subspan(parts.size() / 2), shape, axis);
-  shape[axis] = b.shape(left)[axis] + b.shape(right)[axis];
+  shape[axis] = shortened(b.shape(left)[axis] + b.shape(right)[axis]);
   return b.emit({.op = Op::concat,
                  .dtype = b.dtype(left),
                  .shape = std::move(shape),
@@ -121,13 +131,13 @@ Value reshape(const Value& x, const Dims& shape) {
     const Expr count = sym::product(b.shape(x)), part = sym::product(sizes);
     const std::string name = b.describe(x, "the operand");
     if (!open) {
-      b.unify(count, part, [&] { return std::pair(name, "the shape " + b.graph.dims.to_string(sizes)); });
+      b.unify(count, part, [&] { return std::pair(name, "the shape " + b.graph().dims.to_string(sizes)); });
     } else if (part == 0) {
       refuse("-1 could be any size, since another size is 0");
     } else if (count.constant() && part.constant() && *count.constant() % *part.constant() != 0) {
       refuse("{} has {} elements, which is no multiple of {}", name, *count.constant(), *part.constant());
     } else {
-      sizes[*open] = b.graph.dims.missing_size(count, part, fmt::format("{}: the -1 for {}", b.operation(), name));
+      sizes[*open] = b.graph().dims.missing_size(count, part, fmt::format("{}: the -1 for {}", b.operation(), name));
     }
     return b.view(operand, sizes);
   });
@@ -189,13 +199,14 @@ Value slice(const Value& x, int axis, const Dim& start, const Dim& stop, std::in
     if (step == 0) refuse("the step must not be 0");
     const std::int64_t stride = std::clamp(step, -kMaxElements, kMaxElements);
     const Expr extent = b.shape(x)[at];
-    Expr first = from_start(b, start, "start", extent);
-    Expr last = from_start(b, stop, "stop", extent);
+    const std::int64_t least = stride > 0 ? 0 : -1;
+    Expr first = from_start(b, start, "start", extent, least);
+    Expr last = from_start(b, stop, "stop", extent, least);
     // Each bound is clamped at one end only: past the other end, the slice is empty anyway.
     first = stride > 0 ? larger(b, first, 0) : smaller(b, first, extent - 1);
     last = stride > 0 ? smaller(b, last, extent) : larger(b, last, -1);
-    const Expr distance = larger(b, stride > 0 ? last - first : first - last, 0);
-    return strided(b, operand, at, first, stride, sym::ceil_div(distance, std::abs(stride)));
+    const Expr distance = larger(b, shortened(stride > 0 ? last - first : first - last), 0);
+    return strided(b, operand, at, first, stride, shortened(sym::ceil_div(distance, std::abs(stride))));
   });
 }
 
@@ -217,7 +228,7 @@ Value pad(const Value& x, int axis, const Dim& before, const Dim& after, const V
     if (front == 0 && back == 0) return operand;
     graph::Node node = derived(b, Op::pad, operand, {at});
     node.operands.push_back(Builder::node(b.convert(value, node.dtype)));
-    node.shape[at] = front + node.shape[at] + back;
+    node.shape[at] = shortened(front + node.shape[at] + back);
     node.sizes = {front};
     return b.emit(std::move(node));
   });

@@ -16,7 +16,7 @@ using ops::Statement;
 class Printer {
  public:
   explicit Printer(const ops::Builder& builder) : script_(builder.script) {
-    for (const graph::Custom& custom : builder.graph.customs) {
+    for (const graph::Custom& custom : builder.graph().customs) {
       if (ops::find_operation(custom.name)) hidden_.push_back(custom.name);
     }
     int counter = 0;
