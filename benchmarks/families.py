@@ -301,5 +301,10 @@ def distinct_dims(n: int) -> Lines:
 
 
 @family(100)
+def bounded_total(n: int) -> Lines:
+    return over_dims(n, iter([" + ".join(f"d{i}" for i in range(n)) + f" <= {10 * n}"]))
+
+
+@family(100)
 def dims_under_one(n: int) -> Lines:
     return over_dims(n, (f"d{i} <= d0" for i in range(1, n)))

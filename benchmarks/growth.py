@@ -10,6 +10,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import families
 from compare import ROUNDS, Call, heading, number, row, time_on_cpu, verdict
@@ -105,7 +106,7 @@ def stencil_by_take(runner: Runner) -> bool:
 def versus_numpy(runner: Runner) -> bool:
     import numpy
 
-    pieces = [numpy.full(4096, i, numpy.float32) for i in range(1000)]
+    pieces: list[Any] = [numpy.full(4096, i, numpy.float32) for i in range(1000)]
     out = numpy.concatenate(pieces)
     norn, peer = in_turns(runner, families.concat.text(1000), ["N=4096"], lambda: numpy.concatenate(pieces, out=out))
     figure = f"`concat` of 1,000 pieces, over NumPy's ({number(norn['warm_ms'])}, {number(peer)})"

@@ -1,6 +1,4 @@
 // Takes one fusion from its text to warm calls in a fresh process, and prints what each stage cost, for growth.py.
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <fstream>
 #include <iostream>
@@ -20,10 +18,14 @@ using NamedSizes = std::vector<std::pair<std::string, std::vector<std::int64_t>>
 /// At once, so that a run which is stopped still tells how far it came.
 void report(std::string_view figure, double value) { std::cout << figure << ' ' << value << '\n' << std::flush; }
 
+/// Not from getrusage, whose peak includes that of the process which started this one.
 double peak_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) return kibibytes * 1024 / 1e6;
+  }
+  throw std::runtime_error("/proc/self/status does not give the peak of memory");
 }
 
 /// Floats lie in (0, 1). Integers are valid indices into a vector of the same length, in no order.
