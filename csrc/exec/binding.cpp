@@ -49,6 +49,24 @@ Bits number(const Argument& argument, const Signature::Entry& entry) {
   return bits;
 }
 
+// Writes the layout and the strides of a tensor that has elements.
+void bind_layout(const lower::Slots::Tensor& tensor, std::span<const std::int64_t> sizes, const std::int64_t* strides,
+                 std::int64_t* slots) {
+  std::int64_t expected = 1, layout = lower::kAnyStrides;
+  bool row_major = true;
+  for (int axis = static_cast<int>(sizes.size()) - 1; axis >= 0; --axis) {
+    // The stride of an axis with one element means nothing, and must not ask for a variant.
+    const std::int64_t stride = slots[tensor.stride(axis)] = sizes[axis] == 1 ? 0 : strides[axis];
+    const bool is_last = axis + 1 == sizes.size();
+    if (sizes[axis] == 1) continue;
+    row_major = row_major && stride == expected;
+    expected *= sizes[axis];
+    if (layout == lower::kAnyStrides && stride == 1) layout = axis;
+    if (is_last && stride == 0) layout = lower::kLastAxisRepeats;
+  }
+  slots[*tensor.layout] = row_major ? lower::kRowMajor : layout;
+}
+
 }  // namespace
 
 Binding::Binding(const graph::Graph& declared, const segmenter::Plan& plan)
@@ -64,6 +82,11 @@ void Binding::assign_slots() {
     for (const segmenter::Member& member : segment.members) {
       if (member.stored && graph[member.node].op != Op::custom) temporaries.push_back(member.node);
     }
+  }
+  for (const segmenter::Piece& piece : plan_.pieces) {
+    if (temporaries.back() != piece.whole) temporaries.push_back(piece.whole);
+    PartShape& shape = part_shapes_.emplace_back();
+    for (const sym::Expr& position : piece.origin) shape.origin.push_back(sizes_.add(position));
   }
   const auto measure = [&](NodeId id) {
     Extent& extent = extents_[id];
@@ -98,8 +121,17 @@ void Binding::assign_slots() {
       results_.push_back(output.node);
     }
   }
+  for (const segmenter::Piece& piece : plan_.pieces) add_view(piece.node, "a piece");
   for (NodeId id : temporaries) {
     if (!slots_.tensors.contains(id)) slots_.tensors[id] = {next++, {}, "a temporary"};
+  }
+  for (int i = 0; i < plan_.pieces.size(); ++i) {
+    const segmenter::Piece& piece = plan_.pieces[i];
+    parts_.push_back(
+        {piece.node, piece.whole, &slots_.tensors.at(piece.node), &slots_.tensors.at(piece.whole), next++});
+    part_shapes_[i].extent = &extents_.at(piece.node);
+    part_shapes_[i].whole = &extents_.at(piece.whole);
+    part_shapes_[i].element_bytes = byte_width(graph[piece.node].dtype);
   }
 
   const auto slot_of = [&](NodeId id) {
@@ -185,21 +217,11 @@ void Binding::bind_tensor(const Port& port, const TensorView& view, bool written
     if (address & (bytes - 1)) fail(kArgument, "the address of {} is no multiple of its {}-byte elements", name, bytes);
   }
 
-  // The stride of an axis with one element means nothing, and must not ask for a variant.
   std::int64_t* const slots = frame.slots.data();
-  std::int64_t expected = 1, layout = lower::kAnyStrides;
-  bool row_major = true;
-  for (int axis = view.rank - 1; axis >= 0 && !empty; --axis) {
-    const std::int64_t stride = slots[port.tensor->stride(axis)] = view.sizes[axis] == 1 ? 0 : view.strides[axis];
-    const bool is_last = axis + 1 == view.rank;
-    if (view.sizes[axis] == 1) continue;
-    row_major = row_major && stride == expected;
-    expected *= view.sizes[axis];
-    if (layout == lower::kAnyStrides && stride == 1) layout = axis;
-    if (is_last && stride == 0) layout = lower::kLastAxisRepeats;
-  }
   slots[port.tensor->address] = empty ? 0 : address;
-  slots[*port.tensor->layout] = row_major ? lower::kRowMajor : layout;
+  slots[*port.tensor->layout] = lower::kRowMajor;
+  if (!empty) bind_layout(*port.tensor, view.shape(), std::data(view.strides), slots);
+  const bool row_major = slots[*port.tensor->layout] == lower::kRowMajor;
   slots[port.tensor->reach()] = static_cast<std::int64_t>(span.end - span.begin) >> std::countr_zero<unsigned>(bytes);
   frame.tensors.push_back({&view, &name, span, written, row_major});
 }
@@ -256,7 +278,7 @@ void Binding::bind_outputs(List<TensorView> outputs, Presence presence, Frame& f
       frame.slots[port.tensor->address] = 0;
       frame.slots[*port.tensor->layout] = lower::kRowMajor;
     }
-    return;
+    return bind_pieces(frame);
   }
   if (outputs.size() != outputs_.size())
     fail(kArgument, "expected {} output{}, but got {}", outputs_.size(), outputs_.size() == 1 ? "" : "s",
@@ -272,6 +294,34 @@ void Binding::bind_outputs(List<TensorView> outputs, Presence presence, Frame& f
     }
   }
   if (presence == Presence::memory) frame.check_overlap(frame.tensors);
+  bind_pieces(frame);
+}
+
+void Binding::bind_pieces(Frame& frame) const {
+  std::int64_t* const slots = frame.slots.data();
+  for (int i = 0; i < parts_.size(); ++i) {
+    const lower::Slots::Tensor *tensor = parts_[i].tensor, *whole = parts_[i].whole;
+    const int distance = parts_[i].distance;
+    const PartShape& shape = part_shapes_[i];
+    slots[distance] = slots[tensor->reach()] = 0;
+    slots[*tensor->layout] = lower::kRowMajor;
+    if (slots[shape.extent->bytes] > 0) {
+      const bool is_strided = whole->layout && slots[*whole->layout] != lower::kRowMajor;
+      std::array<std::int64_t, kMaxRank> sizes{}, strides{};
+      std::int64_t packed = 1, reach = 1;
+      for (int axis = static_cast<int>(shape.origin.size()) - 1; axis >= 0; --axis) {
+        sizes[axis] = slots[shape.extent->sizes[axis]];
+        strides[axis] = is_strided ? slots[whole->stride(axis)] : packed;
+        packed *= slots[shape.whole->sizes[axis]];
+        slots[distance] += slots[shape.origin[axis]] * strides[axis] * shape.element_bytes;
+        reach += (sizes[axis] - 1) * std::abs(strides[axis]);
+      }
+      slots[tensor->reach()] = reach;
+      bind_layout(*tensor, std::span(sizes).first(shape.origin.size()), strides.data(), slots);
+    }
+    // A temporary has no address yet. Any aligned one gives guards the same answers.
+    slots[tensor->address] = (whole->layout ? slots[whole->address] : 0) + slots[distance];
+  }
 }
 
 TensorView Binding::view(NodeId node, const Frame& frame, bool unbound) const {

@@ -32,8 +32,19 @@ class Binding {
   /// The outputs that are no updates.
   const std::vector<graph::NodeId>& results() const { return results_; }
 
+  /// A piece's tensor, which lies within its whole's.
+  struct Part {
+    graph::NodeId node = 0, whole_node = 0;
+    const lower::Slots::Tensor *tensor = nullptr, *whole = nullptr;
+    /// The slot with the bytes from the whole's address to its own.
+    int distance = 0;
+  };
+  /// One for each of the plan's pieces.
+  const std::vector<Part>& parts() const { return parts_; }
+
   void bind_arguments(List<Argument> arguments, Presence presence, Frame& frame) const;
-  /// Short of `Presence::memory`, no outputs stand for row-major ones.
+  /// Short of `Presence::memory`, no outputs stand for row-major ones. Binds the pieces too; those of a temporary
+  /// have their addresses once its arena is placed.
   void bind_outputs(List<TensorView> outputs, Presence presence, Frame& frame) const;
 
   /// These three are for nodes that are in memory.
@@ -60,7 +71,15 @@ class Binding {
     int scalar = 0;
   };
 
+  // The slots that a piece's layout follows from.
+  struct PartShape {
+    const Extent *extent = nullptr, *whole = nullptr;
+    std::vector<int> origin;
+    int element_bytes = 0;
+  };
+
   void assign_slots();
+  void bind_pieces(Frame& frame) const;
   void describe(const graph::Graph& declared);
   void bind_tensor(const Port& port, const TensorView& view, bool written, Presence presence, Frame& frame) const;
   void compute_scalars(Frame& frame) const;
@@ -75,6 +94,8 @@ class Binding {
   Signature signature_;
   std::vector<graph::NodeId> results_;
   std::vector<Port> parameters_, outputs_;
+  std::vector<Part> parts_;
+  std::vector<PartShape> part_shapes_;
 };
 
 }  // namespace norn::exec

@@ -1,6 +1,8 @@
 // An explanation as text and as DOT.
 #include <fmt/format.h>
 
+#include <map>
+
 #include "exec/explanation.h"
 #include "support/error.h"
 
@@ -38,7 +40,12 @@ std::string dot_label(const Lines& lines) {
 class Writer {
  public:
   explicit Writer(const Explanation& explanation)
-      : explanation_(explanation), graph_(explanation.plan.graph), segments_(explanation.plan.segments) {}
+      : explanation_(explanation), graph_(explanation.plan.graph), segments_(explanation.plan.segments) {
+    for (const Explanation::Whole& whole : explanation.wholes) {
+      wholes_[whole.node] = &whole;
+      for (const segmenter::Piece& piece : whole.pieces) pieces_[piece.node] = &piece;
+    }
+  }
 
   std::string text() const {
     std::string result;
@@ -102,17 +109,29 @@ class Writer {
       items.push_back(fmt::format("{}: {}{}{}", explanation_.names[id], to_string(graph_[id].dtype),
                                   graph_.dims.to_string(graph_[id].shape),
                                   needs_line ? fmt::format(" (line {})", label.line) : ""));
+      if (const auto piece = pieces_.find(id); piece != pieces_.end()) {
+        items.back() += fmt::format(" into {} at {}", explanation_.names[piece->second->whole],
+                                    graph_.dims.to_string(piece->second->origin));
+      }
     }
     return fmt::to_string(fmt::join(items, ", "));
   }
 
+  /// "segment 2 writes", or for a whole "segments 2-4 write".
+  std::string writers_of(graph::NodeId id, const char* verb) const {
+    const auto whole = wholes_.find(id);
+    const std::vector<int> writers =
+        whole == wholes_.end() ? std::vector{explanation_.segment_of[id]} : whole->second->segments;
+    return writers.size() == 1 ? fmt::format("segment {} {}s", writers[0], verb)
+                               : fmt::format("segments {} {}", as_ranges(writers), verb);
+  }
+
   std::string account_of(const Explanation::Update& update) const {
     const std::string& name = explanation_.names[update.store];
-    const int storing = explanation_.segment_of[update.store];
-    if (!update.temporary) return fmt::format("update {} in place: segment {} rewrites every element", name, storing);
-    return fmt::format(
-        "update {} through a temporary: segment {} writes {}, from which segment {} rewrites every element", name,
-        explanation_.segment_of[*update.temporary], explanation_.names[*update.temporary], storing);
+    const std::string storing = writers_of(update.store, "rewrite");
+    if (!update.temporary) return fmt::format("update {} in place: {} every element", name, storing);
+    return fmt::format("update {} through a temporary: {} {}, from which {} every element", name,
+                       writers_of(*update.temporary, "write"), explanation_.names[*update.temporary], storing);
   }
 
   /// For which sizes and which segments the launches are shown.
@@ -133,6 +152,10 @@ class Writer {
       if (batch.size() > 1)
         result.push_back(fmt::format("segments {}-{} run as one batch", batch.first, batch.end - 1));
     }
+    for (const Explanation::Whole& whole : explanation_.wholes) {
+      result.push_back(fmt::format("concat {} has no kernel: {} its {} pieces", explanation_.names[whole.node],
+                                   writers_of(whole.node, "write"), whole.pieces.size()));
+    }
     for (const Explanation::Update& update : explanation_.updates) result.push_back(account_of(update));
     for (const Explanation::DimRange& dim : explanation_.dims) {
       result.push_back(
@@ -146,6 +169,8 @@ class Writer {
   const Explanation& explanation_;
   const graph::Graph& graph_;
   const std::vector<Segment>& segments_;
+  std::map<graph::NodeId, const Explanation::Whole*> wholes_;
+  std::map<graph::NodeId, const segmenter::Piece*> pieces_;
 };
 
 }  // namespace

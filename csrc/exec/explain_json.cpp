@@ -43,6 +43,18 @@ Json update_json(const Explanation::Update& update, const Explanation& explanati
           {"rewrites", "all"}};
 }
 
+Json whole_json(const Explanation::Whole& whole, const Explanation& explanation) {
+  Json pieces = Json::array();
+  for (const segmenter::Piece& piece : whole.pieces) {
+    Json origin = Json::array();
+    for (const sym::Expr& position : piece.origin) origin.push_back(explanation.plan.graph.dims.to_string(position));
+    pieces.push_back({{"value", explanation.names[piece.node]},
+                      {"segment", explanation.segment_of[piece.node]},
+                      {"origin", std::move(origin)}});
+  }
+  return {{"value", explanation.names[whole.node]}, {"pieces", std::move(pieces)}};
+}
+
 void add_decisions(const Explanation::Decisions& decisions, const Explanation& explanation, Json& plan) {
   for (int s = 0; s < decisions.launches.size(); ++s) {
     Json& launches = plan["segments"][s]["launches"] = Json::array();
@@ -78,6 +90,7 @@ std::string to_json(const Explanation& explanation) {
             {"updates", std::move(updates)},
             {"dims", std::move(dims)},
             {"requirements", explanation.requirements}};
+  for (const Explanation::Whole& whole : explanation.wholes) plan["concats"].push_back(whole_json(whole, explanation));
   if (explanation.decisions) add_decisions(*explanation.decisions, explanation, plan);
   constexpr int kIndent = 2;
   return plan.dump(kIndent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';

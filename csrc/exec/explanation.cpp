@@ -39,6 +39,16 @@ std::vector<planner::Copy> rename_copies(std::vector<planner::Copy> copies, cons
   return copies;
 }
 
+std::vector<Explanation::Whole> find_wholes(const segmenter::Plan& plan, const std::vector<int>& segment_of) {
+  std::vector<Explanation::Whole> wholes;
+  for (auto first = plan.pieces.begin(), end = first; first != plan.pieces.end(); first = end) {
+    std::set<int> segments;
+    for (; end != plan.pieces.end() && end->whole == first->whole; ++end) segments.insert(segment_of[end->node]);
+    wholes.push_back({first->whole, {first, end}, {segments.begin(), segments.end()}});
+  }
+  return wholes;
+}
+
 /// Follows the new value back through its copies, as far as the store's segment makes them.
 std::vector<Explanation::Update> find_updates(const graph::Graph& graph, const std::vector<int>& segment_of) {
   std::vector<bool> is_output(graph.size());
@@ -69,6 +79,8 @@ Explanation explain(const segmenter::Plan& plan, const std::vector<planner::Copy
   for (int s = 0; s < plan.segments.size(); ++s) {
     for (const segmenter::Member& member : plan.segments[s].members) result.segment_of[member.node] = s;
   }
+  result.wholes = find_wholes(plan, result.segment_of);
+  for (const Explanation::Whole& whole : result.wholes) result.segment_of[whole.node] = whole.segments.back();
   result.copies = rename_copies(copies, result);
   result.updates = find_updates(graph, result.segment_of);
   for (const sym::Symbol dim : graph.dims.dims()) {

@@ -17,6 +17,13 @@ struct Explanation {
     /// Where the new value waits, unless the segment that computes it also stores it.
     std::optional<graph::NodeId> temporary;
   };
+  /// A concatenation that has no kernel.
+  struct Whole {
+    graph::NodeId node = 0;
+    std::span<const segmenter::Piece> pieces;
+    /// Those that store its pieces, in order.
+    std::vector<int> segments;
+  };
   struct DimRange {
     std::string name;
     std::int64_t min = 0;
@@ -34,12 +41,13 @@ struct Explanation {
   std::span<const std::string> requirements;
   /// For each node. They all differ, except that an update's store has the name of the input that it writes.
   std::vector<std::string> names;
-  /// For each node, the segment that it is a member of, or -1.
+  /// For each node, the segment that it is a member of, or -1. A whole has the last that stores a piece of it.
   std::vector<int> segment_of;
   /// For each segment, the lines of the fusion's text that it computes, in order.
   std::vector<std::vector<int>> source_lines;
   std::vector<planner::Copy> copies;
   std::vector<Update> updates;
+  std::vector<Whole> wholes;
   std::vector<DimRange> dims;
   std::optional<Decisions> decisions;
 };

@@ -35,8 +35,8 @@ exec::Planned exec::plan_fusion(const Fusion& fusion, const CompileOptions& opti
   });
   planner::Placement placement = planner::plan(std::move(optimized), options.device);
   result.copies = std::move(placement.copies);
-  result.plan =
-      segmenter::segment(placement.graph, {options.fuse, options.rng_order == RngOrder::definition, options.device});
+  result.plan = segmenter::segment(std::move(placement.graph),
+                                   {options.fuse, options.rng_order == RngOrder::definition, options.device});
   return result;
 }
 

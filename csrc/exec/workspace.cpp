@@ -10,15 +10,15 @@ namespace norn::exec {
 
 int Arena::take(const Temporary& temporary) {
   if (free_.empty()) {
-    free_.push_back(static_cast<int>(bins_.size()));
     bins_.push_back({temporary});
+    return static_cast<int>(bins_.size()) - 1;
   }
-  auto chosen =
-      std::ranges::find_if(free_, [&](int bin) { return bins_[bin].back().bytes_slot == temporary.bytes_slot; });
-  if (chosen == free_.end()) --chosen;
-  const int bin = *chosen;
-  free_.erase(chosen);
-  if (bins_[bin].back().address_slot != temporary.address_slot) bins_[bin].push_back(temporary);
+  auto alike = free_.find(temporary.bytes_slot);
+  if (alike == free_.end()) --alike;
+  const int bin = alike->second.back();
+  alike->second.pop_back();
+  if (alike->second.empty()) free_.erase(alike);
+  bins_[bin].push_back(temporary);
   return bin;
 }
 
@@ -35,6 +35,8 @@ std::int64_t Arena::place(std::intptr_t base, Frame& frame) const {
     if (largest > kMost - total) fail(Error::Kind::memory, "the temporaries would take more than 2^60 bytes");
     total += (largest + kAlignment - 1) / kAlignment * kAlignment;
   }
+  for (const Binding::Part& part : parts_)
+    frame.slots[part.tensor->address] = frame.slots[part.whole->address] + frame.slots[part.distance];
   return total;
 }
 
@@ -51,18 +53,28 @@ Arenas::Arenas(std::span<const segmenter::Segment> segments, std::span<const seg
   // A batch's segments run at once, so none may take what another gives back.
   std::vector<int> last_in_batch;
   for (const segmenter::Batch& batch : batches) last_in_batch.resize(batch.end, batch.end - 1);
+  std::map<graph::NodeId, const Binding::Part*> part_of;
+  for (const Binding::Part& part : binding.parts()) part_of[part.node] = &part;
+  std::set<graph::NodeId> started_wholes;
   std::vector<std::vector<std::pair<Arena*, int>>> freed_after(segments.size());
   for (int s = 0; s < segments.size(); ++s) {
     const segmenter::Segment& segment = segments[s];
     Arena& arena = on_device[std::ranges::find(devices, segment.device) - devices.begin()];
     for (const segmenter::Member& member : segment.members) {
-      const auto tensor = binding.slots().tensors.find(member.node);
+      const auto part = part_of.find(member.node);
+      const bool is_piece = part != part_of.end();
+      const graph::NodeId id = is_piece ? part->second->whole_node : member.node;
+      const auto tensor = binding.slots().tensors.find(id);
       if (tensor == binding.slots().tensors.end() || tensor->second.layout) continue;
-      const Arena::Temporary temporary{tensor->second.address, binding.bytes_slot(member.node)};
-      if (backend::same_memory(segment.device, Device::cpu()) && copied.contains(member.node)) {
+      const bool is_staged = backend::same_memory(segment.device, Device::cpu()) && copied.contains(id);
+      if (is_piece) (is_staged ? staged : arena).add(*part->second);
+      // A whole lives from its first piece on.
+      if (is_piece && !started_wholes.insert(id).second) continue;
+      const Arena::Temporary temporary{tensor->second.address, binding.bytes_slot(id)};
+      if (is_staged) {
         staged.take(temporary);
       } else {
-        freed_after[last_in_batch[std::max(s, last_reader[member.node])]].emplace_back(&arena, arena.take(temporary));
+        freed_after[last_in_batch[std::max(s, last_reader[id])]].emplace_back(&arena, arena.take(temporary));
       }
     }
     for (const auto& [owner, bin] : freed_after[s]) owner->give_back(bin);

@@ -17,14 +17,18 @@ class Arena {
 
   /// Gives the number of a bin that is free from now on, by preference one that last held as many bytes.
   int take(const Temporary& temporary);
-  void give_back(int bin) { free_.push_back(bin); }
+  void give_back(int bin) { free_[bins_[bin].back().bytes_slot].push_back(bin); }
+  /// For a piece of one of the temporaries.
+  void add(const Binding::Part& part) { parts_.push_back(part); }
   bool empty() const { return bins_.empty(); }
   /// Writes each temporary's address into the frame, and gives the bytes that all of them take.
   std::int64_t place(std::intptr_t base, Frame& frame) const;
 
  private:
   std::vector<std::vector<Temporary>> bins_;
-  std::vector<int> free_;
+  std::vector<Binding::Part> parts_;
+  /// The free bins, by the slot with the bytes that each last held.
+  std::map<int, std::vector<int>> free_;
 };
 
 struct Arenas {

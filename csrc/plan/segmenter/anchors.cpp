@@ -2,6 +2,7 @@
 #include "plan/segmenter/anchors.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "plan/segmenter/index_map.h"
@@ -13,11 +14,8 @@ using graph::NodeId;
 using graph::Op;
 using graph::OpClass;
 
-// Recomputing is preferred to storing up to these costs.
-constexpr int kCheapWithoutMemory = 400;
-constexpr int kCheapUnderBroadcast = 12;
-constexpr int kCheapUnderViews = 12;
-constexpr int kMostContexts = 8, kMostViewsOfOneValue = 4;
+// A value that is reached in more ways than this is an anchor, which bounds the size of its readers.
+constexpr int kMostContexts = 8;
 // Each reshape that regroups axes can multiply the size of an index expression by the rank.
 constexpr int kMostRegroupings = 4;
 // A reduction brings its own loops, partial results and scratch memory.
@@ -26,7 +24,6 @@ constexpr int kReductionCost = 64;
 constexpr int kMaskCost = 24;
 
 bool runs_outside_kernels(Op op) { return op == Op::custom || op == Op::result || op == Op::device_copy; }
-bool moves_no_data(Op op) { return is(op, OpClass::view) || op == Op::boundary; }
 
 bool regroups_axes(const graph::Graph& graph, const graph::Node& node) {
   if (node.op != Op::reshape) return false;
@@ -34,14 +31,6 @@ bool regroups_axes(const graph::Graph& graph, const graph::Node& node) {
   std::erase(from, sym::Expr(1));
   std::erase(to, sym::Expr(1));
   return from != to;
-}
-
-// Whether a gather takes one element from each line of its operand, as a loss takes the target's.
-bool picks_one(const graph::Graph& graph, const graph::Node& node) {
-  if (node.op != Op::gather) return false;
-  sym::Shape lines = graph[node.operands[0]].shape;
-  lines[node.axes[0]] = 1;
-  return lines == node.shape;
 }
 
 // Each tensor operand after the first may bring a pointer and strides with it, and each view its own sizes.
@@ -62,23 +51,43 @@ struct Context {
   NodeId anchor = 0;
   int path = 0;
   int regroupings = 0;
-  // Whether it needs each element many times, or only a few of the elements.
-  bool repeats = false, sparse = false;
+  Demand demand;
   bool operator==(const Context&) const = default;
 };
 
 class Chooser {
  public:
-  Chooser(const graph::Graph& graph, const std::vector<bool>& host_scalar)
-      : graph_(graph), host_scalar_(host_scalar), anchored_(graph.size()), cost_(graph.size()) {}
+  explicit Chooser(const Plan& plan)
+      : graph_(plan.graph),
+        host_scalar_(plan.host_scalar),
+        pieces_(plan.pieces),
+        anchored_(graph_.size()),
+        cost_(graph_.size()) {}
 
   std::vector<Anchor> run(const std::vector<NodeId>& forced, bool fuse) {
     for (NodeId id : forced) anchored_[id] = true;
+    for (const Piece& piece : pieces_) {
+      anchored_[piece.whole] = true;
+      pieces_of_[piece.whole].push_back(piece.node);
+    }
     mark_required(fuse);
     mark_shared();
+    const std::vector<Weight> weights = weigh_all();
+
     std::vector<Anchor> anchors;
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (anchored_[id]) anchors.push_back(describe(id));
+    anchors.reserve(std::ranges::count(anchored_, true));
+    // The pieces are the graph's last nodes.
+    for (NodeId id = 0; id < graph_.size() - std::ssize(pieces_); ++id) {
+      if (const auto whole = pieces_of_.find(id); whole != pieces_of_.end()) {
+        Anchor anchor{.node = id, .is_whole = true};
+        for (const NodeId piece : whole->second) {
+          anchors.push_back(describe(piece, weights));
+          anchor.reads.push_back({piece});
+        }
+        anchors.push_back(std::move(anchor));
+      } else if (anchored_[id]) {
+        anchors.push_back(describe(id, weights));
+      }
     }
     return anchors;
   }
@@ -100,29 +109,10 @@ class Chooser {
     }
   }
 
-  // What it takes to compute a node from the anchors and inputs.
-  struct Weight {
-    int cost = 0;
-    bool loads = false;
-    bool is_cheap_anywhere() const { return !loads && cost <= kCheapWithoutMemory; }
-  };
-
-  std::vector<Weight> weigh() const {
+  std::vector<Weight> weigh_all() const {
     std::vector<Weight> weights(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      const graph::Node& node = graph_[id];
-      Weight& weight = weights[id];
-      if (anchored_[id] || is_leaf(id)) {
-        weight.loads = node.op != Op::iota && !node.shape.empty();
-        continue;
-      }
-      weight.cost = moves_no_data(node.op) ? 0 : info(node.op).cost;
-      for (NodeId operand : node.operands) {
-        weight.cost = std::min(weight.cost + weights[operand].cost, kBudget);
-        weight.loads = weight.loads || weights[operand].loads;
-      }
-      // What is dear under a broadcast will be an anchor.
-      if (node.op == Op::broadcast && weight.loads && weight.cost > kCheapUnderBroadcast) weight.cost = 0;
+      weights[id] = anchored_[id] || is_leaf(id) ? load_weight(graph_[id]) : weigh(graph_, graph_[id], weights);
     }
     return weights;
   }
@@ -130,29 +120,25 @@ class Chooser {
   // Whether computing a node in each of the ways that reach it would cost too much, or make a reader too large.
   bool needs_anchor(const graph::Node& node, Weight weight, const std::vector<Context>& reached) const {
     if (reached.size() > kMostContexts) return true;
-    const bool cheap = moves_no_data(node.op) || node.op == Op::cast || weight.is_cheap_anywhere();
+    std::vector<Use> uses;
     for (const Context& context : reached) {
       if (cost_[context.anchor] + budget_cost(graph_, node) > kBudget) return true;
       if (context.regroupings == kMostRegroupings && regroups_axes(graph_, node)) return true;
-      if (!cheap && context.repeats && weight.cost > kCheapUnderBroadcast) return true;
+      uses.push_back({context.anchor, context.demand});
     }
-    const auto dense = std::ranges::count(reached, false, &Context::sparse);
-    if (cheap || dense <= 1) return false;
-    // An anchor that one reader sees through several views cannot share that reader's kernel.
-    const bool one_reader = std::ranges::count(reached, reached[0].anchor, &Context::anchor) == reached.size();
-    return !one_reader || dense > kMostViewsOfOneValue || weight.cost > kCheapUnderViews;
+    return is_worth_storing(graph_, node, weight, uses);
   }
 
   // From readers to producers, so that all the ways to a node are known when it is decided.
   void mark_shared() {
-    const std::vector<Weight> weights = weigh();
+    const std::vector<Weight> weights = weigh_all();
     std::vector<std::vector<Context>> contexts(graph_.size());
     int paths = 0;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      if (is_leaf(id)) continue;
+      if (is_leaf(id) || pieces_of_.contains(id)) continue;
       const graph::Node& node = graph_[id];
       std::vector<Context> reached = std::move(contexts[id]);
-      if (needs_anchor(node, weights[id], reached)) anchored_[id] = true;
+      if (!anchored_[id] && needs_anchor(node, weights[id], reached)) anchored_[id] = true;
       if (anchored_[id]) reached = {{id}};
 
       for (Context context : reached) {
@@ -161,13 +147,13 @@ class Chooser {
         context.regroupings += regroups_axes(graph_, node);
         for (int i = 0; i < node.operands.size(); ++i) {
           const NodeId operand = node.operands[i];
-          if (is_leaf(operand) || anchored_[operand]) continue;
+          if (is_leaf(operand) || anchored_[operand] || contexts[operand].size() > kMostContexts) continue;
           Context next = context;
           // The two sides of a concatenation are read at different positions, even when they are one value.
           if (node.op == Op::concat && i == 1) next.path = ++paths;
-          if (node.op == Op::gather && i == 0) (picks_one(graph_, node) ? next.sparse : next.repeats) = true;
-          if (node.op == Op::broadcast || (graph_[operand].shape.empty() && !node.shape.empty())) next.repeats = true;
-          if (next.repeats) next.sparse = false;
+          // So are a gather's table and its indices.
+          if (node.op == Op::gather && i == 1) next.path = ++paths;
+          next.demand = pass_on(graph_, node, i, context.demand);
           if (std::ranges::count(contexts[operand], next) == 0) contexts[operand].push_back(next);
         }
       }
@@ -194,7 +180,7 @@ class Chooser {
       const bool spreads = graph_[node.operands[operand]].shape.size() < node.shape.size();
       if (!is(node.op, OpClass::view) && !spreads) return access;
       if (sym::product(node.shape) == 0) return {Access::Kind::unknown};
-      index = sym::reshape_index({sym::Expr::symbol(kLoopPosition)}, {sym::product(node.shape)}, node.shape, bounds);
+      index = sym::reshape_index({loop_position()}, {sym::product(node.shape)}, node.shape, bounds);
     }
     if (sym::product(node.shape) == 0) return {Access::Kind::unknown};
     index = operand_index(graph_, node, operand, index, bounds);
@@ -207,8 +193,8 @@ class Chooser {
     return {Access::Kind::indexed, std::move(index)};
   }
 
-  Anchor describe(NodeId root) const {
-    Anchor anchor{root, cost_[root]};
+  Anchor describe(NodeId root, std::span<const Weight> weights) const {
+    Anchor anchor{root, cost_[root], weigh(graph_, graph_[root], weights)};
     sym::Bounds bounds;
     bounds.add(kLoopPosition, sym::product(loop_shape(graph_, root)));
     std::set<std::pair<NodeId, Access>> seen;
@@ -219,7 +205,7 @@ class Chooser {
       const graph::Node& node = graph_[id];
       if (id != root && (anchored_[id] || node.op == Op::input)) {
         Read read{id, {}, access.kind == Access::Kind::behind_boundary};
-        if (access.kind == Access::Kind::same_position) read.position = sym::Expr::symbol(kLoopPosition);
+        if (access.kind == Access::Kind::same_position) read.position = loop_position();
         if (access.kind == Access::Kind::indexed) {
           read.position = bounds.simplify(sym::linearize(access.index, node.shape));
         }
@@ -239,69 +225,21 @@ class Chooser {
 
   const graph::Graph& graph_;
   const std::vector<bool>& host_scalar_;
+  const std::vector<Piece>& pieces_;
+  std::map<NodeId, std::vector<NodeId>> pieces_of_;
   std::vector<bool> anchored_;
   std::vector<int> cost_;
 };
 
 }  // namespace
 
-graph::Graph add_stores(const graph::Graph& graph, Device device) {
-  const std::vector<bool> host_scalar = graph::host_scalars(graph);
-  const auto behind_boundaries = [&](NodeId id) {
-    while (graph[id].op == Op::boundary) id = graph[id].operands[0];
-    return id;
-  };
-  const auto has_no_loop = [&](NodeId id) { return host_scalar[id] || is(graph[id].op, OpClass::leaf); };
-  std::vector<bool> is_output(graph.size());
-  for (const graph::Output& output : graph.outputs) is_output[behind_boundaries(output.node)] = true;
-
-  graph::Graph result = graph;
-  result.nodes.clear();
-  result.labels.clear();
-  const auto copy = [&](NodeId id, const graph::Place& place) {
-    return result.add(
-        {.op = Op::copy, .dtype = result[id].dtype, .shape = result[id].shape, .operands = {id}, .place = place},
-        result.labels[id]);
-  };
-  std::vector<NodeId> renamed(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    graph::Node node = graph[id];
-    for (NodeId& operand : node.operands) {
-      // A copy between devices moves one block of bytes, and the caller's tensors may have any strides.
-      const bool pack = node.op == Op::device_copy && (has_no_loop(operand) || is_output[operand]);
-      const bool store = node.op == Op::custom && has_no_loop(operand) && graph[operand].op != Op::input;
-      const graph::Place& place = host_scalar[operand] ? node.place : graph[operand].place;
-      operand = pack || store ? copy(renamed[operand], place) : renamed[operand];
-    }
-    renamed[id] = result.add(std::move(node), graph.labels[id]);
-  }
-  for (graph::Parameter& parameter : result.parameters) parameter.node = renamed[parameter.node];
-  for (graph::Check& check : result.checks) {
-    check.condition = renamed[check.condition];
-    for (NodeId& id : check.shown) id = renamed[id];
-  }
-
-  std::vector<bool> taken(graph.size());
-  for (graph::Output& output : result.outputs) {
-    const NodeId id = behind_boundaries(output.node);
-    graph::Place place = host_scalar[output.node] ? graph::Place::of(device) : graph[output.node].place;
-    if (output.updates) place = result[result.parameters[*output.updates].node].place;
-    output.node = renamed[id];
-    if (output.updates) {
-      // The store reads only the new value, so no cycle can run through it, even when two inputs swap.
-      output.node = copy(copy(output.node, place), place);
-    } else if (taken[id] || has_no_loop(id) || graph[id].op == Op::device_copy) {
-      output.node = copy(output.node, place);
-    } else {
-      taken[id] = true;
-    }
-  }
-  return result;
+const sym::Expr& loop_position() {
+  static const sym::Expr position = sym::Expr::symbol(kLoopPosition);
+  return position;
 }
 
-std::vector<Anchor> find_anchors(const graph::Graph& graph, const std::vector<bool>& host_scalar,
-                                 const std::vector<NodeId>& forced, bool fuse) {
-  return Chooser(graph, host_scalar).run(forced, fuse);
+std::vector<Anchor> find_anchors(const Plan& plan, const std::vector<NodeId>& forced, bool fuse) {
+  return Chooser(plan).run(forced, fuse);
 }
 
 }  // namespace norn::segmenter

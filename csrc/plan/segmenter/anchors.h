@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/segmenter/plan.h"
+#include "plan/segmenter/recompute.h"
 
 namespace norn::segmenter {
 
@@ -24,16 +25,20 @@ struct Read {
 struct Anchor {
   graph::NodeId node = 0;
   int cost = 0;
+  /// What computing one element takes.
+  Weight weight;
+  /// Whether it is the whole of some pieces, which it reads. It has no loop, and only stands for them in the order.
+  bool is_whole = false;
   std::vector<Read> reads;
   /// The draw nodes of the generator that it computes.
   std::vector<graph::NodeId> draws;
 };
 
-/// Gives each output, update, custom operand and copy's source a node that can be stored as it must be.
-graph::Graph add_stores(const graph::Graph& graph, Device device);
+/// The anchors in definition order, with pieces just before their whole. Those in `forced` are among them.
+/// It needs the plan's graph, host scalars and pieces.
+std::vector<Anchor> find_anchors(const Plan& plan, const std::vector<graph::NodeId>& forced, bool fuse);
 
-/// The anchors in definition order; those in `forced` are among them.
-std::vector<Anchor> find_anchors(const graph::Graph& graph, const std::vector<bool>& host_scalar,
-                                 const std::vector<graph::NodeId>& forced, bool fuse);
+/// kLoopPosition as an expression, which all reads share.
+const sym::Expr& loop_position();
 
 }  // namespace norn::segmenter

@@ -123,6 +123,7 @@ Ordering order_anchors(const graph::Graph& graph, const std::vector<Anchor>& anc
       }
     }
   }
+  result.edges.shrink_to_fit();
   return result;
 }
 

@@ -1,6 +1,8 @@
 // The segmenter's result: which kernel computes which values, and in what order.
 #pragma once
 
+#include <string_view>
+
 #include "plan/segmenter/space.h"
 
 namespace norn::segmenter {
@@ -22,8 +24,8 @@ struct Dependency {
   };
   int segment = 0;
   Kind kind = Kind::data;
-  /// Why the two segments are not one.
-  std::string reason;
+  /// Why the two segments are not one. It is a literal.
+  std::string_view reason;
 };
 
 struct Segment {
@@ -33,7 +35,7 @@ struct Segment {
   /// In definition order. Whatever else they need is loaded if Plan::in_memory says so, and else computed in place.
   std::vector<Member> members;
   Space space;
-  /// The inputs and the other segments' members that it loads.
+  /// What it loads: inputs, other segments' members, and the wholes of pieces.
   std::vector<graph::NodeId> reads;
   /// The generator's positions that it computes.
   std::vector<std::uint64_t> draws;
@@ -46,16 +48,26 @@ struct Batch {
   int size() const { return end - first; }
 };
 
+/// A stored member whose memory is a part of a concatenation's. No segment has that concatenation, the *whole*, as a
+/// member, and none reads the piece.
+struct Piece {
+  graph::NodeId node = 0, whole = 0;
+  /// The index in the whole of the piece's first element.
+  sym::Index origin;
+};
+
 struct Plan {
-  /// Each output has a node of its own here, which is a member of a segment.
+  /// Each output has a node of its own here, which is a member of a segment or the whole of some pieces.
   graph::Graph graph;
   std::vector<bool> host_scalar;
-  /// Inputs and members.
+  /// Inputs, members and wholes.
   std::vector<bool> in_memory;
   /// In run order.
   std::vector<Segment> segments;
   /// They cover all segments, in order.
   std::vector<Batch> batches;
+  /// Those of one whole are neighbours.
+  std::vector<Piece> pieces;
 };
 
 struct Options {
@@ -66,7 +78,7 @@ struct Options {
 };
 
 /// Cuts a placed graph into segments.
-Plan segment(const graph::Graph& graph, const Options& options);
+Plan segment(graph::Graph graph, const Options& options);
 
 /// The members, and the values that the segment computes in place for them.
 std::vector<graph::NodeId> work_of(const Plan& plan, const Segment& segment);

@@ -4,11 +4,14 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <unordered_set>
 #include <utility>
 
 #include "plan/segmenter/batches.h"
 #include "plan/segmenter/index_map.h"
 #include "plan/segmenter/order.h"
+#include "plan/segmenter/pieces.h"
+#include "plan/segmenter/stores.h"
 #include "support/error.h"
 
 namespace norn::segmenter {
@@ -22,6 +25,10 @@ constexpr int kMostRounds = 16;
 // A search for a cycle gives up, and refuses the merge, after this many edges.
 constexpr int kLongestSearch = 128;
 constexpr char kSearchGaveUp[] = "too many other segments depend on their order";
+constexpr char kAwaitsPieces[] = "a concatenation is read once all its pieces are stored";
+// Up to this many segments each have an edge from every piece of a concatenation. The others wait for the first, so
+// that the edges grow no faster than the graph.
+constexpr int kMostDirectReaders = 8;
 
 double nominal_bytes(const graph::Node& node) {
   double bytes = byte_width(node.dtype);
@@ -35,7 +42,7 @@ sym::Expr position_along(const Space& space, AxisSet axes) {
   if (count == 0) return 0;
   sym::Bounds bounds;
   bounds.add(kLoopPosition, count);
-  const sym::Index point = sym::reshape_index({sym::Expr::symbol(kLoopPosition)}, {count}, space.extents, bounds);
+  const sym::Index point = sym::reshape_index({loop_position()}, {count}, space.extents, bounds);
   sym::Index index;
   for (int axis = 0; axis < point.size(); ++axis) {
     if (axes >> axis & 1) index.push_back(point[axis]);
@@ -55,6 +62,8 @@ struct Group {
   // group.
   std::optional<AxisSet> columns;
   int cost = 0;
+  // The heaviest of its anchors' weights.
+  Weight weight;
   // Its place in an order that meets every edge.
   int rank = 0;
   // The number of the merge that last changed it.
@@ -104,7 +113,7 @@ class Merger {
   std::vector<Segment> segments(bool fuse) {
     std::vector<int> order;
     for (int g = 0; g < groups_.size(); ++g) {
-      if (group_of_[g] == g) order.push_back(g);
+      if (group_of_[g] == g && !anchors_[g].is_whole) order.push_back(g);
     }
     std::ranges::sort(order, {}, [&](int g) { return groups_[g].rank; });
     std::vector<int> number(groups_.size());
@@ -115,6 +124,7 @@ class Merger {
       if (edge.kind == Kind::data && group_of_[edge.from] != group_of_[edge.to]) stored[edge.read.source] = true;
     }
     std::vector<Segment> segments;
+    segments.reserve(order.size());
     for (int g : order) segments.push_back(describe(g, number, stored, fuse));
     return segments;
   }
@@ -135,10 +145,14 @@ class Merger {
     const NodeId id = anchors_[anchor].node;
     Group& group = groups_[anchor];
     group = {.device = node(anchor).place.device(), .anchors = {anchor}, .cost = anchors_[anchor].cost, .rank = rank};
+    group.weight = anchors_[anchor].weight;
     Iteration iteration = iteration_of(graph_, id);
     varies_[anchor] = iteration.varies;
     group.space = std::move(iteration.space);
-    group.count = group.space.count(group.space.all());
+    group.count = reduces(anchor) ? group.space.count(group.space.all()) : group.space.extents[0];
+    // Most anchors have one of a few sizes, and a copy of each would take much of a long plan's memory.
+    group.count = *counts_.insert(group.count).first;
+    if (!reduces(anchor)) group.space.extents[0] = group.count;
     if (reduces(anchor)) group.columns = group.space.columns(iteration.varies);
     // A stored value is a pointer and strides.
     group.cost += 6 + 4 * static_cast<int>(node(anchor).shape.size());
@@ -150,14 +164,18 @@ class Merger {
   std::vector<std::pair<int, int>> candidates() const {
     std::vector<std::pair<int, int>> pairs;
     for (const Edge& edge : edges_) {
-      if (edge.kind == Kind::data) pairs.emplace_back(edge.from, edge.to);
+      const bool has_loops = !anchors_[edge.from].is_whole && !anchors_[edge.to].is_whole;
+      if (edge.kind == Kind::data && has_loops) pairs.emplace_back(edge.from, edge.to);
     }
-    std::ranges::stable_sort(pairs, std::greater{}, [&](auto pair) { return nominal_bytes(node(pair.first)); });
+    std::vector<double> bytes(anchors_.size());
+    for (int a = 0; a < anchors_.size(); ++a) bytes[a] = nominal_bytes(node(a));
+    std::ranges::stable_sort(pairs, std::greater{}, [&](auto pair) { return bytes[pair.first]; });
     for (const Edge& edge : edges_) {
       if (edge.kind == Kind::overwrite) pairs.emplace_back(edge.from, edge.to);
     }
-    std::map<NodeId, std::vector<int>> readers;
+    std::vector<std::vector<int>> readers(graph_.size());
     for (int a = 0; a < anchors_.size(); ++a) {
+      if (anchors_[a].is_whole) continue;
       std::vector<NodeId> sources = anchors_[a].draws;
       for (const Read& read : anchors_[a].reads) sources.push_back(read.source);
       for (NodeId source : sources) {
@@ -180,7 +198,7 @@ class Merger {
         edge.kind == Kind::data ? std::pair(edge.from, edge.to) : std::pair(edge.to, edge.from);
     const AxisSet loops = reduces(reader) ? space.all() : varies(reader);
     if (loops == varies(owner)) {
-      return *edge.read.position == sym::Expr::symbol(kLoopPosition) || sym::product(node(owner).shape) == 1;
+      return *edge.read.position == loop_position() || sym::product(node(owner).shape) == 1;
     }
     // Kernels sweep the last axis innermost, so only what is the same along it can be finished and then read again.
     const bool is_finished_in_time = edge.kind == Kind::data && !(varies(owner) & space.last());
@@ -227,9 +245,21 @@ class Merger {
                         : "an element needs values from outside its own row";
     }
     merge.axes = *place;
+    if (is_better_apart(guest, host, merge.axes, between)) return "one value for each short row is faster on its own";
     if (first.cost + second.cost > kBudget) return "one kernel would be too large";
-    if (const char* reason = search(a, b, true, merge.after)) return reason;
-    return search(b, a, false, merge.before);
+    if (const char* reason = search(b, a, false, merge.before)) return reason;
+    const char* reason = search(a, b, true, merge.after);
+    if (reason != kSearchGaveUp || !merge.before.empty()) return reason;
+    // Nothing between the two leads to b, so it can move up to a, however much follows that.
+    merge.after.clear();
+    return nullptr;
+  }
+
+  // Whether `guest` only feeds the rows of `host`, with work that a kernel of its own would do in vectors.
+  bool is_better_apart(const Group& guest, const Group& host, AxisSet axes,
+                       const std::vector<const Edge*>& between) const {
+    if (guest.columns || axes & host.space.last() || guest.rank > host.rank || between.empty()) return false;
+    return slows_rows(guest.weight, guest.count.constant(), host.space.count(*host.columns).constant());
   }
 
   // Collects the groups ranked between `start` and `goal` that `start` reaches. Refuses if one of them reaches `goal`.
@@ -275,16 +305,18 @@ class Merger {
     }
     first.changed_at = ++merges_;
     first.cost += second.cost;
+    if (second.weight.cost > first.weight.cost) first.weight = second.weight;
     second = {};
   }
 
   Segment describe(int g, const std::vector<int>& number, const std::vector<bool>& stored, bool fuse) {
     Group& group = groups_[g];
     Segment segment{.kind = group.kind, .device = group.device, .space = group.space};
-    std::ranges::sort(group.anchors);
+    std::vector<int> own = std::move(group.anchors);
+    std::ranges::sort(own, {}, [&](int a) { return anchors_[a].node; });
     std::set<NodeId> reads;
     std::set<std::uint64_t> draws;
-    for (int a : group.anchors) {
+    for (int a : own) {
       segment.members.push_back({anchors_[a].node, varies_[a], stored[anchors_[a].node] || node(a).op == Op::result});
       for (const Read& read : anchors_[a].reads) reads.insert(read.source);
       for (NodeId draw : anchors_[a].draws) draws.insert(graph_[graph_[draw].operands[1]].value);
@@ -293,17 +325,37 @@ class Merger {
     segment.reads.assign(reads.begin(), reads.end());
     segment.draws.assign(draws.begin(), draws.end());
 
-    std::map<std::pair<int, Kind>, int> earlier;
-    for (int e : group.incoming) {
-      const int from = group_of_[edges_[e].from];
-      earlier[{number[from], edges_[e].kind}] = from;
-    }
-    for (const auto& [key, from] : earlier) {
-      Merge merge;
-      const char* reason = fuse ? refusal(from, g, merge) : "fusion is turned off";
-      segment.after.push_back({key.first, key.second, reason ? reason : "merging would save no bytes"});
-    }
+    segment.after = dependencies(g, number, fuse);
     return segment;
+  }
+
+  // It must be called in run order.
+  std::vector<Dependency> dependencies(int g, const std::vector<int>& number, bool fuse) {
+    std::map<std::pair<int, Kind>, const char*> reasons;
+    std::set<int> wholes;
+    for (int e : groups_[g].incoming) {
+      const int from = group_of_[edges_[e].from];
+      if (anchors_[from].is_whole) {
+        wholes.insert(from);
+      } else if (const auto [entry, is_new] = reasons.try_emplace({number[from], edges_[e].kind}); is_new) {
+        Merge merge;
+        const char* reason = fuse ? refusal(from, g, merge) : "fusion is turned off";
+        entry->second = reason ? reason : "merging would save no bytes";
+      }
+    }
+    for (int whole : wholes) {
+      std::vector<int>& readers = readers_of_whole_[whole];
+      readers.push_back(number[g]);
+      if (readers.size() > kMostDirectReaders) {
+        reasons.try_emplace({readers[0], Kind::data}, "it waits for the pieces of a concatenation that both read");
+        continue;
+      }
+      for (int e : groups_[whole].incoming) reasons[{number[group_of_[edges_[e].from]], Kind::data}] = kAwaitsPieces;
+    }
+    std::vector<Dependency> after;
+    after.reserve(reasons.size());
+    for (const auto& [key, reason] : reasons) after.push_back({key.first, key.second, reason});
+    return after;
   }
 
   const graph::Graph& graph_;
@@ -313,13 +365,15 @@ class Merger {
   std::vector<int> group_of_;
   std::vector<AxisSet> varies_;
   std::vector<int> visited_;
+  std::unordered_set<sym::Expr> counts_;
+  // By anchor, the segments described so far that read a whole.
+  std::map<int, std::vector<int>> readers_of_whole_;
   int stamp_ = 0, merges_ = 0;
 };
 
-}  // namespace
-
-Plan segment(const graph::Graph& graph, const Options& options) {
-  Plan plan{add_stores(graph, options.device)};
+// Fills in the rest of a plan that has its graph and its pieces.
+void cut(Plan& plan, const Options& options) {
+  plan.segments.clear();
   plan.host_scalar = graph::host_scalars(plan.graph);
 
   std::vector<NodeId> forced;
@@ -327,7 +381,7 @@ Plan segment(const graph::Graph& graph, const Options& options) {
   Ordering ordering;
   do {
     forced.insert(forced.end(), ordering.late_draws.begin(), ordering.late_draws.end());
-    anchors = find_anchors(plan.graph, plan.host_scalar, forced, options.fuse);
+    anchors = find_anchors(plan, forced, options.fuse);
     ordering = order_anchors(plan.graph, anchors, options.order_draws);
   } while (!ordering.late_draws.empty());
 
@@ -338,6 +392,20 @@ Plan segment(const graph::Graph& graph, const Options& options) {
   Merger merger(plan.graph, anchors, std::move(ordering));
   if (options.fuse) merger.merge();
   plan.segments = merger.segments(options.fuse);
+}
+
+}  // namespace
+
+Plan segment(graph::Graph graph, const Options& options) {
+  Plan plan{std::move(graph)};
+  add_stores(plan.graph, options.device);
+  add_pieces(wide_concatenations(plan.graph), plan);
+  cut(plan, options);
+  // Only the segments show whether a concatenation of a few pieces gains by sharing a kernel.
+  if (const std::vector<NodeId> lone = lone_concatenations(plan); !lone.empty()) {
+    add_pieces(lone, plan);
+    cut(plan, options);
+  }
   form_batches(plan, options.fuse);
   return plan;
 }

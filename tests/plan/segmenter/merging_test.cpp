@@ -27,7 +27,7 @@ Lines schedules(const Plan& plan) {
 Lines reasons(const Plan& plan) {
   Lines all;
   for (const Segment& segment : plan.segments) {
-    for (const Dependency& dependency : segment.after) all.push_back(dependency.reason);
+    for (const Dependency& dependency : segment.after) all.emplace_back(dependency.reason);
   }
   return all;
 }
@@ -132,6 +132,81 @@ TEST(Merging, ACheapValueIsRecomputedAndADearOneIsStored) {
   EXPECT_EQ(stored("uniform([m, n], key=philox_key(1))"), 1);
   EXPECT_EQ(stored("flip(g, 0)"), 1);
   EXPECT_EQ(stored("erf(g)"), 2);
+}
+
+TEST(Recomputing, EachStepOfAChainOfGathersIsStored) {
+  std::string text = "v0 = t\n";
+  for (int i = 0; i < 8; ++i) text += fmt::format("v{0} = take(v{1}, v{1}, 0)\n", i + 1, i);
+  EXPECT_EQ(planned(text + "output v8").segments.size(), 8);
+}
+
+TEST(Recomputing, DearWorkThatAReaderWouldRepeatIsStored) {
+  for (const char* body :
+       {"y = x + normal([n])", "y = x * cos(cast(iota(n), f32))", "y = x * take(w, randint([n], 0, n), 0)",
+        "y = sum(unsqueeze(uniform([m]), 1) > w, 1)", "y = take(normal([n]), t, 0)",
+        "input c: f32[32]\ny = sum(unsqueeze(exp(cast(t, f32)), 1) * c, 1)", "z = normal([n])\ny = z + flip(z, 0)"}) {
+    const Plan plan = planned(fmt::format("{}\noutput y", body));
+    EXPECT_EQ(temporaries(plan).size(), 1) << body << "\n" << summary(plan);
+  }
+}
+
+TEST(Recomputing, WorkThatIsLiftedOutOfLongOrFewRowsIsNot) {
+  for (const char* body :
+       {"input i: f32[m, 4096]\ny = i * uniform([m, 1])", "input i: f32[8, n]\ny = i * uniform([8, 1])",
+        "y = x * normal([])", "y = x + normal([m, n], key=fold_in(philox_key(1), iota(m)))",
+        "y = where(unsqueeze(iota(m), 1) < iota(n), x, 0.0)"}) {
+    EXPECT_EQ(planned(fmt::format("{}\noutput y", body)).segments.size(), 1) << body;
+  }
+}
+
+TEST(Pieces, EachSharesAKernelWithItsProducer) {
+  const Plan plan = planned("y = concat([softmax(x), sum(g * g, 1, keepdims=true), uniform([m, 2])], 1)\noutput y");
+  EXPECT_EQ(plan.pieces.size(), 3);
+  EXPECT_EQ(schedules(plan), (Lines{"row", "row", "pointwise"}));
+  for (const Segment& segment : plan.segments) EXPECT_EQ(std::ranges::count(segment.members, true, &Member::stored), 1);
+}
+
+TEST(Pieces, AFewInsideOtherWorkStayMasks) {
+  for (const char* body : {"y = concat([x, g], 1) * 2", "y = sum(concat([x, g], 1), 1)",
+                           "input i: f32[8]\ny = concat([i, i + 1, -i], 0)"}) {
+    EXPECT_EQ(planned(fmt::format("{}\noutput y", body)).segments.size(), 1) << body;
+  }
+}
+
+TEST(Pieces, TheStatesOfALongRecurrenceAreStoredByTheirSteps) {
+  constexpr int kSteps = 300;
+  Lines states;
+  for (int i = 1; i <= kSteps; ++i) states.push_back(fmt::format("v{}", i));
+  const Plan plan = planned(chain("segment_boundary({0}) + {1}", kSteps) +
+                            fmt::format("y = concat([{}], 0)\noutput y", fmt::join(states, ", ")));
+  EXPECT_EQ(plan.segments.size(), kSteps);
+}
+
+TEST(Pieces, ManyReadersOfManyPiecesHaveFewEdges) {
+  constexpr int kCount = 200;
+  Lines pieces;
+  std::string readers;
+  for (int i = 0; i < kCount; ++i) {
+    pieces.push_back(fmt::format("full([{}], {})", i + 2, i));
+    readers += fmt::format("z{0} = slice(y, 0, {0}, {1})\noutput z{0}\n", i, 2 * i + 1);
+  }
+  EXPECT_LE(reasons(planned(fmt::format("y = concat([{}], 0)\n{}", fmt::join(pieces, ", "), readers))).size(),
+            10 * kCount);
+}
+
+TEST(Updates, AClippedOptimizerHasOneKernelForTheFactorAndTwoForEachTensor) {
+  constexpr int kTensors = 150;
+  std::string inputs, updates;
+  Lines norms;
+  for (int i = 0; i < kTensors; ++i) {
+    inputs += fmt::format("input p{0}: f32[{1}]\ninput g{0}: f32[{1}]\ninput v{0}: f32[{1}]\n", i, 8 + i % 20);
+    norms.push_back(fmt::format("sum(g{0} * g{0})", i));
+    updates += fmt::format(
+        "w{0} = 0.9 * v{0} + g{0} * clip\nupdate v{0} = w{0}\nupdate p{0} = p{0} - w{0} + normal(shape(p{0}))\n", i);
+  }
+  const Plan plan =
+      planned(fmt::format("{}clip = minimum(1.0, rsqrt({}))\n{}", inputs, fmt::join(norms, " + "), updates));
+  EXPECT_EQ(plan.segments.size(), 2 * kTensors + 1);
 }
 
 TEST(Updates, ElementwiseOnesAreInPlace) {

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -75,6 +76,9 @@ void check(const Plan& plan) {
   check_batches(plan);
   graph::verify(graph, "segment");
   std::vector<int> stored_by(graph.size(), -1), memberships(graph.size());
+  std::map<NodeId, std::vector<NodeId>> pieces_of;
+  for (const Piece& piece : plan.pieces) pieces_of[piece.whole].push_back(piece.node);
+  const auto parts = [&](NodeId id) { return pieces_of.contains(id) ? pieces_of[id] : std::vector{id}; };
   for (int s = 0; s < plan.segments.size(); ++s) {
     const Segment& segment = plan.segments[s];
     for (const Dependency& dependency : segment.after) {
@@ -86,8 +90,10 @@ void check(const Plan& plan) {
     EXPECT_TRUE(std::ranges::equal(segment.draws, needs.draws));
     for (NodeId id : needs.reads) {
       if (graph[id].op == Op::input) continue;
-      ASSERT_GE(stored_by[id], 0) << "a read of what no earlier segment stores";
-      EXPECT_TRUE(follows(plan, s, stored_by[id]));
+      for (NodeId part : parts(id)) {
+        ASSERT_GE(stored_by[part], 0) << "a read of what no earlier segment stores";
+        EXPECT_TRUE(follows(plan, s, stored_by[part]));
+      }
     }
     for (const Member& member : segment.members) {
       ++memberships[member.node];
@@ -95,13 +101,15 @@ void check(const Plan& plan) {
     }
   }
   for (NodeId id = 0; id < graph.size(); ++id) {
-    EXPECT_EQ(memberships[id], plan.in_memory[id] && graph[id].op != Op::input);
+    EXPECT_EQ(memberships[id], plan.in_memory[id] && graph[id].op != Op::input && !pieces_of.contains(id));
   }
   for (const graph::Output& output : graph.outputs) {
-    ASSERT_GE(stored_by[output.node], 0) << output.name;
-    for (int s = 0; output.updates && s < plan.segments.size(); ++s) {
-      if (std::ranges::count(plan.segments[s].reads, graph.parameters[*output.updates].node) == 0) continue;
-      EXPECT_TRUE(follows(plan, stored_by[output.node], s)) << output.name << " may be read after its update";
+    for (NodeId part : parts(output.node)) {
+      ASSERT_GE(stored_by[part], 0) << output.name;
+      for (int s = 0; output.updates && s < plan.segments.size(); ++s) {
+        if (std::ranges::count(plan.segments[s].reads, graph.parameters[*output.updates].node) == 0) continue;
+        EXPECT_TRUE(follows(plan, stored_by[part], s)) << output.name << " may be read after its update";
+      }
     }
   }
 }

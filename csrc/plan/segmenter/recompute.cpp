@@ -1,0 +1,129 @@
+// Weighs values, follows their demand through views, and compares the two.
+#include "plan/segmenter/recompute.h"
+
+#include <algorithm>
+
+namespace norn::segmenter {
+namespace {
+
+using graph::Op;
+using graph::OpClass;
+using Kind = Demand::Kind;
+
+// A store and a load cost about as much as this many instructions, so work up to it is done again.
+constexpr int kCheap = 12;
+// Work that loads nothing, such as a draw, is done again by each kernel up to this cost, which spares their bandwidth.
+constexpr int kCheapWithoutMemory = 400;
+// More views of one value than this make a kernel's loads cost more than a store, however cheap the work.
+constexpr int kMostViews = 4;
+// A gather whose lanes each have their own index loads them one by one.
+constexpr int kScatteredGatherCost = 16;
+// A pad or a concatenation tests bounds, loads under a mask and blends.
+constexpr int kMaskWork = 8;
+// A gather that takes at most one in this many of its table's elements computes no more than a store would.
+constexpr int kFewPicks = 4;
+// An instruction for each row, on one lane and with nothing to hide its latency, takes as long as light work on this
+// many of the row's elements.
+constexpr int kElementsPerLoneInstruction = 32;
+// Work on this few elements takes less time, even on one lane, than another launch.
+constexpr std::int64_t kFewElements = 64;
+// Weights grow exponentially along a chain of shared values. Nothing tells larger ones apart.
+constexpr int kHeaviest = 1 << 16;
+
+std::optional<std::int64_t> count_of(std::span<const sym::Expr> sizes) { return sym::product(sizes).constant(); }
+
+bool is_scattered_gather(const graph::Graph& graph, const graph::Node& node) {
+  if (node.op != Op::gather || picks_one(graph, node)) return false;
+  const bool takes_runs = count_of(std::span(node.shape).subspan(node.axes[0] + 1)) != 1;
+  return !takes_runs || graph[node.operands[1]].op != Op::broadcast;
+}
+
+// The demand on a value of shape `from` that is broadcast to `to`.
+Demand spread(const sym::Shape& from, const sym::Shape& to) {
+  const auto last_kept = std::find_if(from.rbegin(), from.rend(), [](const sym::Expr& size) { return size != 1; });
+  if (last_kept == from.rend()) return {Kind::per_row, count_of(to).value_or(0)};
+  const std::optional<std::int64_t> row = count_of(std::span(to).last(last_kept - from.rbegin()));
+  return row == 1 ? Demand{Kind::repeated} : Demand{Kind::per_row, row.value_or(0)};
+}
+
+// Whether one reader with this demand is reason enough to store a value of this shape.
+bool is_dear(Weight weight, const sym::Shape& shape, Demand demand) {
+  if (demand.kind < Kind::per_row || weight.cost <= kCheap) return false;
+  // An anchor that loads can still join the kernel that has its row, and is then not stored.
+  if (weight.loads || weight.cost > kCheapWithoutMemory || demand.kind == Kind::repeated) return true;
+  return slows_rows(weight, count_of(shape), demand.row == 0 ? std::nullopt : std::optional(demand.row));
+}
+
+}  // namespace
+
+bool moves_no_data(Op op) { return is(op, OpClass::view) || op == Op::boundary; }
+
+bool picks_one(const graph::Graph& graph, const graph::Node& node) {
+  if (node.op != Op::gather) return false;
+  sym::Shape lines = graph[node.operands[0]].shape;
+  lines[node.axes[0]] = 1;
+  return lines == node.shape;
+}
+
+Weight load_weight(const graph::Node& node) { return {.loads = node.op != Op::iota && !node.shape.empty()}; }
+
+Weight weigh(const graph::Graph& graph, const graph::Node& node, std::span<const Weight> earlier) {
+  Weight weight{.cost = moves_no_data(node.op) ? 0 : info(node.op).cost, .draws = node.op == Op::draw};
+  if (is_scattered_gather(graph, node)) weight.cost = kScatteredGatherCost;
+  if (node.op == Op::concat || node.op == Op::pad) weight.cost = kMaskWork;
+  for (const graph::NodeId operand : node.operands) {
+    // A kernel computes a value of rank 0, such as a key, once for all its elements.
+    if (graph[operand].shape.empty() && !node.shape.empty()) continue;
+    weight.cost = std::min(weight.cost + earlier[operand].cost, kHeaviest);
+    weight.loads = weight.loads || earlier[operand].loads;
+    weight.draws = weight.draws || earlier[operand].draws;
+  }
+  if (node.op != Op::broadcast) return weight;
+  // What is dear under a broadcast will be an anchor.
+  const sym::Shape& from = graph[node.operands[0]].shape;
+  return is_dear(weight, from, spread(from, node.shape)) ? load_weight(node) : weight;
+}
+
+Demand pass_on(const graph::Graph& graph, const graph::Node& node, int operand, Demand demand) {
+  const sym::Shape& from = graph[node.operands[operand]].shape;
+  if (node.op == Op::broadcast || (from.empty() && !node.shape.empty())) {
+    const Demand own = spread(from, node.shape);
+    // Rows that are lifted out of stay so under a further broadcast along the outer loops.
+    return own.kind == Kind::repeated && demand.kind == Kind::per_row ? demand : own;
+  }
+  if (node.op != Op::gather || operand != 0) return demand;
+  if (picks_one(graph, node)) return demand.kind == Kind::once ? Demand{Kind::sparse} : demand;
+  // A gather of a gather goes lane by lane either way.
+  if (graph[node.operands[0]].op == Op::gather && from == node.shape) return demand;
+  const std::optional<std::int64_t> picks = count_of(node.shape), table = count_of(from);
+  return picks && table && *picks <= *table / kFewPicks ? demand : Demand{Kind::repeated};
+}
+
+bool is_worth_storing(const graph::Graph& graph, const graph::Node& node, Weight weight, std::span<const Use> uses) {
+  int dense = 0, most_of_one_reader = 0;
+  for (const Use& use : uses) {
+    const auto is_alike = [&](const Use& u) { return u.anchor == use.anchor && u.demand.kind != Kind::sparse; };
+    dense += use.demand.kind != Kind::sparse;
+    most_of_one_reader = std::max(most_of_one_reader, static_cast<int>(std::ranges::count_if(uses, is_alike)));
+  }
+  const bool is_read_again = most_of_one_reader > 1 && count_of(node.shape).value_or(kFewElements + 1) > kFewElements;
+  // Each view of a concatenation doubles the masked loads behind it.
+  if (node.op == Op::concat && is_read_again) return true;
+  // These leave the choice to what they read.
+  if (node.op == Op::cast || (moves_no_data(node.op) && !is_scattered_gather(graph, node))) return false;
+
+  if (std::ranges::any_of(uses, [&](const Use& use) { return is_dear(weight, node.shape, use.demand); })) return true;
+  if (!weight.loads && weight.cost <= kCheapWithoutMemory) return is_read_again && weight.cost > kCheap;
+  if (dense <= 1) return false;
+  // Several readers can share the anchor's kernel. One that sees it through several views cannot.
+  const bool one_reader = std::ranges::count(uses, uses[0].anchor, &Use::anchor) == uses.size();
+  return !one_reader || dense > kMostViews || weight.cost > kCheap;
+}
+
+bool slows_rows(Weight weight, std::optional<std::int64_t> rows, std::optional<std::int64_t> length) {
+  if (weight.cost <= kCheap || (rows && *rows <= kFewElements)) return false;
+  // A draw on one lane wastes most of its block as well, so it risks more on short rows than a launch on long ones.
+  return length ? *length < std::int64_t{weight.cost} * kElementsPerLoneInstruction : weight.draws;
+}
+
+}  // namespace norn::segmenter
