@@ -1,7 +1,7 @@
 # The benchmarks. They see only the public API.
 find_package(benchmark REQUIRED)
 
-add_executable(norn_bench by_hand.cpp gpu.cpp latency.cpp main.cpp measure.cpp suite.cpp throughput.cpp)
+add_executable(norn_bench awkward.cpp by_hand.cpp gpu.cpp latency.cpp main.cpp measure.cpp suite.cpp throughput.cpp)
 target_link_libraries(norn_bench PRIVATE norn::norn benchmark::benchmark Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(norn_bench PRIVATE NORN_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                               NORN_BENCH_HAS_CUDA=$<BOOL:${NORN_HAS_CUDA}>)

@@ -53,6 +53,7 @@ void run() {
   setenv("NORN_CACHE_MEMORY_ENTRIES", "0", 1);
 
   add_throughput_benchmarks();
+  add_awkward_benchmarks();
   add_latency_benchmarks();
   if (benchmark::RunSpecifiedBenchmarks() == 0) settings.failed = true;
   benchmark::Shutdown();

@@ -61,6 +61,7 @@ double in_turns(const std::vector<Turn>& turns, const std::function<double(const
 benchmark::internal::Benchmark* add(const std::string& name, const std::function<void(benchmark::State&)>& body);
 
 void add_throughput_benchmarks();
+void add_awkward_benchmarks();
 void add_latency_benchmarks();
 
 }  // namespace norn::bench

@@ -17,6 +17,7 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 }
 
 std::string read_text(const Workload& workload, DType dtype) {
+  if (!workload.text.empty()) return workload.text;
   const char* root = std::getenv("NORN_SOURCE_DIR");
   const std::string path = (root ? root : NORN_SOURCE_DIR) + ("/benchmarks/workloads/" + workload.name + ".norn");
   std::string text;
@@ -71,9 +72,11 @@ Case::Case(const Workload& workload, const Variant& variant)
       options{.generator = &generator, .stream = settings.stream, .threads = settings.threads} {
   std::vector<std::pair<std::string, std::vector<std::int64_t>>> dims;
   for (const auto& [name, size] : workload.dims) dims.push_back({name, {size}});
-  std::int64_t& outer = dims[0].second[0];
-  if (variant.columns != 0) outer = outer * std::exchange(dims[1].second[0], variant.columns) / variant.columns;
-  outer = std::max<std::int64_t>(1, outer * variant.scale / (workload.name == "tiny" ? 1 : settings.shrink));
+  if (!dims.empty()) {
+    std::int64_t& outer = dims[0].second[0];
+    if (variant.columns != 0) outer = outer * std::exchange(dims[1].second[0], variant.columns) / variant.columns;
+    outer = std::max<std::int64_t>(1, outer * variant.scale / (workload.name == "tiny" ? 1 : settings.shrink));
+  }
   for (const auto& dim : dims) elements *= dim.second[0];
 
   const auto make = [&](DType dtype, const std::vector<std::int64_t>& shape, bool is_input) {

@@ -11,6 +11,8 @@ struct Workload {
   /// The first dim is the one that grows with the scale. Where `C` is the second, it is the length of a row.
   std::vector<std::pair<std::string, std::int64_t>> dims;
   bool has_bf16 = true;
+  /// In place of the file, for one that a benchmark writes itself. It may then have no dims.
+  std::string text;
 };
 
 const std::vector<Workload>& suite();

@@ -45,7 +45,9 @@ class Bounder {
   Expr magnitude(const Expr& e) {
     Expr sum;
     for (const auto& [varying, factor] : by_variable(e)) {
-      Expr term = sym::is_plainly_nonnegative(factor) ? factor : sym::max(factor, -factor);
+      // A host scalar, unlike a dim, may be negative.
+      const bool is_nonnegative = sym::is_plainly_nonnegative(factor) && elements_.nest.bounds.is_nonnegative(factor);
+      Expr term = is_nonnegative ? factor : sym::max(factor, -factor);
       for (const Atom& atom : varying.terms()[0].atoms) term = term * magnitude(atom);
       sum = sum + term;
     }

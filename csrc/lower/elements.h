@@ -18,7 +18,7 @@ struct Element {
     compute,    // the node's operation on `operands`
     draw,       // element number `position` of the key in `operands`; for torch_cuda, `conditions[0]` is the grid
     gathered,   // its operand as an index into an axis of size `position`, or -1
-    named,      // `position`, which is below `conditions[0]` wherever it is used
+    named,      // `position`, whose magnitude is at most `conditions[0]` wherever it is used
     choice,     // its first operand where all `conditions` are at least 0, else its second, or NaN or 0
     reduction,  // of its operand
   };

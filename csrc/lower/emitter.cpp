@@ -36,6 +36,7 @@ void Emitter::spread(Loop loop, Value first, int lanes, Value active) {
   lanes_ = lanes;
   active_ = active;
   starts_early_ = false;
+  is_whole_.reset();
 }
 
 void Emitter::spread_early(Loop loop, Value first, int lanes) {

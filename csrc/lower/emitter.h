@@ -39,7 +39,10 @@ class Emitter {
   void spread(Loop loop, Value first, int lanes, Value active = {});
   /// `spread` from any `first` above -`lanes`, for work without draws. Lanes before 0 are off too.
   void spread_early(Loop loop, Value first, int lanes);
+  /// After `spread`: says whether the vector is known to end within its loop, or known to go past the end.
+  void set_whole(bool is_whole) { is_whole_ = is_whole; }
   const Point& point() const { return point_; }
+  Loop lane_loop() const { return lane_loop_; }
   int lanes() const { return lanes_; }
 
   // Indices, in indices.cpp. An expression may have the call's symbols and the variables of the bound loops.
@@ -100,6 +103,7 @@ class Emitter {
   int lanes_ = 1;
   Value active_;
   bool starts_early_ = false;
+  std::optional<bool> is_whole_;
 };
 
 /// An element's values, kept in an array from one loop to a later one.

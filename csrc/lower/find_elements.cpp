@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/evaluate.h"
+#include "lower/computed_positions.h"
 #include "lower/context.h"
 #include "lower/divisions.h"
 #include "numerics/random/draw.h"
@@ -137,12 +138,21 @@ class Finder {
     const graph::Node& node = graph_[id];
     const NodeId table = node.operands[0];
     const int axis = node.axes[0];
+    const Expr& size = graph_[table].shape[axis];
+    Index in_table = source(node, 0, index);
+    const PositionScope scope{context_, bounds(),
+                              [&](NodeId x) { return context_.plan.in_memory[x] && !members_.contains(x); },
+                              [&](const Expr& position, const Expr& limit) { return name(id, position, limit); }};
+    if (const std::optional<Expr> position = computed_position(scope, node.operands[1], index, size)) {
+      count(graph_[table].shape);
+      in_table[axis] = *position;
+      return find(table, in_table, needed);
+    }
+
     const int given = find(node.operands[1], index, needed);
-    const sym::Symbol picked = kFirstGathered + add({Kind::gathered, id, {given}, graph_[table].shape[axis]});
+    const sym::Symbol picked = kFirstGathered + add({Kind::gathered, id, {given}, size});
     bounds().add_unbounded(picked);
     count(graph_[table].shape);
-
-    Index in_table = source(node, 0, index);
     in_table[axis] = Expr::symbol(picked);
     const Conditions in_range{Expr::symbol(picked)};
     return add({Kind::choice, id, {find(table, in_table, joined(needed, in_range))}, {}, in_range});
@@ -178,13 +188,16 @@ class Finder {
     const graph::Node& node = graph_[id];
     if (!names_positions_ || sym::product(node.shape) == 0) return source(node, 0, index);
     const auto rename = [&](const Expr& position, std::span<const Expr> sizes) {
-      if (!would_nest_divisions(position, sizes)) return position;
-      const Expr limit = sym::product(sizes);
-      const auto [entry, is_new] = names_.try_emplace({position, limit});
-      if (is_new) entry->second = add({Kind::named, id, {}, position, {limit}});
-      return Expr::symbol(kFirstGathered + entry->second);
+      return would_nest_divisions(position, sizes) ? name(id, position, sym::product(sizes)) : position;
     };
     return sym::reshape_index(index, node.shape, graph_[node.operands[0]].shape, bounds(), rename);
+  }
+
+  /// The symbol of an element that computes `position` once, for the node `id`.
+  Expr name(NodeId id, const Expr& position, const Expr& limit) {
+    const auto [entry, is_new] = names_.try_emplace({position, limit});
+    if (is_new) entry->second = add({Kind::named, id, {}, position, {limit}});
+    return Expr::symbol(kFirstGathered + entry->second);
   }
 
   /// Whether splitting `position` over axes of these sizes divides a quotient.

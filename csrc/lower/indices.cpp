@@ -74,7 +74,10 @@ Value Emitter::floor_div(Value dividend, const Atom& division) {
 
 bool Emitter::starts_at_multiple(const Expr& position, int multiple, const std::string& subject) {
   std::vector<Expr> factors;
-  for (const auto& [varying, factor] : by_variable(position - variable(lane_loop_))) factors.push_back(factor);
+  for (const auto& [varying, factor] : by_variable(position - variable(lane_loop_))) {
+    const bool is_zero = varying == variable(0) && point_[0].constant() == 0;
+    if (!is_zero) factors.push_back(factor);
+  }
   return context.probe.divides(multiple, factors, subject);
 }
 
@@ -93,7 +96,7 @@ Mask Emitter::where(const std::vector<Expr>& conditions) {
 Mask Emitter::within_loop(Mask mask) {
   mask.shared = both(mask.shared, active_);
   const Expr& extent = context.extent(lane_loop_);
-  const bool has_tail = !context.machine.is_whole_vectors(context, extent, lanes_);
+  const bool has_tail = is_whole_ != true && !context.machine.is_whole_vectors(context, extent, lanes_);
   if (has_tail || starts_early_) mask.varying.push_back(extent - 1 - variable(lane_loop_));
   if (starts_early_) mask.varying.push_back(variable(lane_loop_));
   return mask;
@@ -108,6 +111,8 @@ Value Emitter::each_lane(const Mask& mask) {
 Value Emitter::all_lanes(const Mask& mask) {
   Value on = mask.shared;
   for (const Expr& condition : mask.varying) {
+    const bool is_loop_end = condition == context.extent(lane_loop_) - 1 - variable(lane_loop_);
+    if (is_loop_end && is_whole_ == false) return builder.constant(boolean, 0);
     const std::optional<Expr> step = stride(condition);
     if (step && step->constant()) {
       const Expr least = condition + sym::min(*step, 0) * (lanes_ - 1);

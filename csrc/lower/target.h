@@ -10,6 +10,8 @@ struct Target {
   int vector_bytes = 16;
   /// The size of the last cache level, where schedules use it.
   std::int64_t cache_bytes = 0;
+  /// The narrowest element of which one instruction loads some lanes and not others, where schedules use that.
+  int least_masked_bytes = 1;
   /// Rows are cut into vectors whose lanes divide this.
   int most_row_lanes = 1;
 

@@ -125,6 +125,7 @@ void Writer::reshape(const Term& x) {
 }
 
 void Writer::resize() {
+  if (random_.percent(25)) return stepping();
   const Term x = recent(1);
   const int at = random_.below(x.rank()), kind = random_.below(7);
   const std::string axis = std::to_string(at), size = "(" + x.shape[at] + ")";
@@ -153,6 +154,7 @@ void Writer::resize() {
 }
 
 void Writer::gather() {
+  if (random_.percent(50)) return stepping();
   const Term x = recent(1);
   const int at = random_.below(x.rank());
   const bool along = random_.percent(50);

@@ -66,6 +66,11 @@ class Writer {
   void resize();
   void gather();
 
+  // Rolls and strided slices, in stepping.cpp.
+  /// Positions along an axis of `size`, from an iota. They may be out of range.
+  std::string computed_positions(const std::string& size);
+  void stepping();
+
   // Reductions, in operations.cpp.
   Term reduction(const Term& x, const std::string& axes, const std::string& keepdims);
   void reduce();

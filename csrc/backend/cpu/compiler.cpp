@@ -83,6 +83,7 @@ Processor Processor::named(const std::string& name) {
   processor.target.cache_bytes = cache_bytes();
   processor.target.converts_f16 = present.contains("f16c");
   processor.masked_bytes = present.contains("avx512bw") ? 1 : present.contains("avx2") ? 4 : 16;
+  processor.target.least_masked_bytes = processor.masked_bytes;
   return processor;
 }
 

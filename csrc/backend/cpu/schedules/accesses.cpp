@@ -1,5 +1,9 @@
 // How a CPU moves the lanes of a load or a store. Masks are slow, so only a vector that needs one gets it.
+#include <algorithm>
+
 #include "backend/cpu/schedules/kinds.h"
+#include "backend/cpu/schedules/stepped_loads.h"
+#include "lower/runs.h"
 
 namespace norn::cpu {
 namespace {
@@ -21,24 +25,46 @@ void stream(Builder& builder, int memory, Value first, Value value, Value on) {
   }
 }
 
+/// False if a condition of a pad or a concatenation fails at both ends of the vector, so that no lane is on. Absent
+/// for a mask without such conditions.
+Value may_have_a_lane_on(Emitter& out, const Mask& mask) {
+  const std::vector<Expr> of_loop = out.within_loop().varying;
+  Value may;
+  for (const Expr& condition : mask.varying) {
+    const std::optional<Expr> step = out.stride(condition);
+    if (!step || !step->constant() || std::ranges::count(of_loop, condition) > 0) continue;
+    may = both(may, out.first_lane(condition + sym::max(*step, 0) * (out.lanes() - 1)) >= 0);
+  }
+  return both(mask.shared, may);
+}
+
 }  // namespace
 
 Value load_lanes(Emitter& out, const Access& access) {
-  const bool is_flipped = out.stride(access.offset) == Expr(-1);
-  if (out.stride(access.offset) != Expr(1) && !is_flipped) return load_scattered(out, access);
+  const std::optional<Expr> stride = out.stride(access.offset);
+  const std::int64_t step = (stride ? stride->constant() : step_in_runs(out, access.offset)).value_or(0);
+  if (!is_short_step(step)) return load_scattered(out, access);
+  if (!stride) return load_runs(out, access, step);
 
-  const int lanes = out.lanes();
   const Value first = out.first_lane(access.offset);
   const auto load = [&](Value on) {
-    if (!is_flipped) return out.builder.load(access.memory, first, lanes, on);
-    return reverse(out.builder.load(access.memory, first - (lanes - 1), lanes, on ? reverse(on) : on));
+    // Without an instruction for its mask, a load would go through all the elements between its lanes too.
+    if (on && std::abs(step) > 1 && !has_masked_loads(out, access)) return load_scattered(out, access);
+    return load_stepped(out, access.memory, first, step, on);
   };
   if (access.mask.varying.empty()) return load(access.mask.shared);
 
   // One instruction loads and widens a bf16, but only if both are on the same side of the branch.
   const DType stored = out.builder.memory(access.memory).dtype;
   const DType wide = out.context.plan.graph[access.tensor].dtype == bf16 ? u32 : stored;
-  return convert(load_whole_or_masked(out, access.mask, [&](Value on) { return convert(load(on), wide); }), stored);
+  const auto whole_or_masked = [&] {
+    return load_whole_or_masked(out, access.mask, [&](Value on) { return convert(load(on), wide); });
+  };
+  // Where all lanes are off, the address may be far outside the tensor, and a masked load of an unmapped page is slow.
+  const Value is_needed = may_have_a_lane_on(out, access.mask);
+  if (!is_needed) return convert(whole_or_masked(), stored);
+  const auto nothing = [&] { return broadcast(out.builder.constant(wide, 0), out.lanes()); };
+  return convert(out.builder.either(is_needed, whole_or_masked, nothing), stored);
 }
 
 void store_lanes(Emitter& out, const Access& access, Value value) {

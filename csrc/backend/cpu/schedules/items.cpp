@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/schedules/draws_ahead.h"
 #include "numerics/random/draw.h"
 
 namespace norn::cpu {
@@ -54,6 +55,7 @@ int choose_lanes(Context& context) {
     return kVeryShortRow;
   }
   const int floats_in_register = context.target.vector_bytes / byte_width(f32);
+  if (draws_ahead(context)) return kLanesAfterDraws;
   if (context.has_draws()) return floats_in_register * (gains_from_eight_registers(context) ? 8 : 4);
   return floats_in_register * (context.cost() < kCostOfHeavyBody ? 4 : 2);
 }

@@ -17,6 +17,7 @@ class RowSum {
   RowSum(Emitter& out, const RowSweep& sweep, const Reducer& reducer)
       : out_(out),
         reducer_(reducer),
+        has_chunks_(reducer.is_ordered() && sweep.has_chunks),
         vector_lanes_(sweep.lanes),
         lanes_(reducer.is_ordered() ? sweep.sum_lanes : sweep.lanes),
         sums_(reducer, Memory::Space::local, lanes_, "lanes"),
@@ -24,7 +25,7 @@ class RowSum {
     if (!has_chunks()) clear();
   }
 
-  bool has_chunks() const { return reducer_.is_ordered() && lanes_ == kRowLanes; }
+  bool has_chunks() const { return has_chunks_; }
   void clear() const { sums_.store(out_.constant(0), reducer_.identity(), lanes_); }
   void add(Value column, const Update& update) const {
     sums_.update(column & (lanes_ - vector_lanes_), vector_lanes_, update);
@@ -43,6 +44,7 @@ class RowSum {
 
   Emitter& out_;
   Reducer reducer_;
+  bool has_chunks_;
   int vector_lanes_, lanes_;
   StateArray sums_;
   Tree chunks_;
@@ -56,6 +58,7 @@ RowSweep decide_row_sweep(Context& context, const Pass& pass, const std::functio
   if (has_order && rows_are_short(context)) {
     const bool very_short = context.probe.at_most(columns(context), kVeryShortRow, "whether rows are very short");
     sweep.sum_lanes = very_short ? std::max(sweep.lanes, kVeryShortRow) : kShortRow;
+    sweep.has_chunks = false;
   }
   return sweep;
 }

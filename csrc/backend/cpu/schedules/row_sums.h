@@ -9,6 +9,8 @@ namespace norn::cpu {
 struct RowSweep : Sweep {
   /// How many of the order's kRowLanes it has. Those that no element of a short row reaches would only add -0.
   int sum_lanes = kRowLanes;
+  /// Whether a row may be longer than a chunk of the order.
+  bool has_chunks = true;
 };
 
 RowSweep decide_row_sweep(Context& context, const Pass& pass, const std::function<bool(int element)>& is_kept = {});

@@ -131,6 +131,18 @@ Expr Sweep::most_early_in_call(const Context& context) const {
 }
 
 void for_each_vector(Emitter& out, const Sweep& sweep, Range range, const std::function<void(Value)>& body) {
+  if (sweep.peels_end && !sweep.starts_early) {
+    const Value end_of_whole = range.end & -sweep.lanes;
+    for (const bool is_whole : {true, false}) {
+      const Range part = is_whole ? Range{range.first, end_of_whole} : Range{end_of_whole, range.end};
+      out.builder.loop(part.first, part.end, sweep.lanes, [&](Value column) {
+        spread_columns(out, column, sweep.lanes);
+        out.set_whole(is_whole);
+        body(named("column", column));
+      });
+    }
+    return;
+  }
   if (sweep.starts_early) {
     const Value early = named("early", columns_past_line(out, sweep));
     prefetch_ends(out, sweep, range);

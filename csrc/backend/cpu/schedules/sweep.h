@@ -18,6 +18,9 @@ struct Sweep {
   int lanes = 1;
   /// Whether it starts early, so that the first streamed store gets vectors that begin with a line.
   bool starts_early = false;
+  /// Whether a row's partial vector has code of its own, so that the whole ones test nothing. That doubles the code,
+  /// and is for narrow vectors along whole rows.
+  bool peels_end = false;
 
   /// The most columns by which it starts early.
   int most_early(const Context& context) const;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backend/cpu/schedules/column_sums.h"
+#include "backend/cpu/schedules/draws_ahead.h"
 #include "backend/cpu/schedules/kinds.h"
 #include "backend/cpu/schedules/row_sums.h"
 
@@ -159,7 +160,8 @@ bool joins_columns(Context& context, std::span<const Pass> passes) {
 }
 
 Partials whole_rows(Context& context, std::span<const Pass> passes, const Sink& sink) {
-  if (revisits_rows(context, passes) && all_column_reductions(passes).empty() && rows_are_short(context)) {
+  if (draws_ahead(context) ||
+      (revisits_rows(context, passes) && all_column_reductions(passes).empty() && rows_are_short(context))) {
     short_rows(context, passes, sink);
     return {};
   }
