@@ -1,9 +1,9 @@
 // The one order in which sums and products of floats are formed, on every back end.
 //
-// The reduced elements are numbered in row-major order and cut into chunks of lanes * steps. In a chunk, lane l combines
-// elements l, l + lanes, l + 2 * lanes and so on. Then all the lanes' results, chunk after chunk, are combined pairwise
-// by neighbours, level after level, and an odd one out moves up unchanged. So any aligned run of 2^k chunks is a
-// subtree, and can go to any thread.
+// The reduced elements are numbered in row-major order and cut into chunks of lanes * steps. In a chunk, lane l
+// combines elements l, l + lanes, l + 2 * lanes and so on. Then all the lanes' results, chunk after chunk, are combined
+// pairwise by neighbours, level after level, and an odd one out moves up unchanged. So any aligned run of 2^k chunks is
+// a subtree, and can go to any thread.
 #pragma once
 
 namespace norn::orders {

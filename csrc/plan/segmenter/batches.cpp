@@ -42,6 +42,9 @@ class Batcher {
   explicit Batcher(const Plan& plan) : states_(plan.segments.size()) {
     std::vector<bool> is_output(plan.graph.size());
     for (const graph::Output& output : plan.graph.outputs) is_output[output.node] = true;
+    for (const Piece& piece : plan.pieces) {
+      if (is_output[piece.whole]) is_output[piece.node] = true;
+    }
 
     for (int s = 0; s < states_.size(); ++s) {
       const Segment& segment = plan.segments[s];
