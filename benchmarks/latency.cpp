@@ -30,7 +30,11 @@ void call_tiny(benchmark::State& state, int size_count) {
 
 /// The time is from the text to the first result. `compile_ms` leaves out the run itself.
 void first_call(benchmark::State& state, const Workload& workload, bool cold) {
-  const Case subject(workload);
+  // A kernel stays loaded while any program holds it, so none may.
+  last_case.reset();
+  Case subject(workload);
+  subject.program = compile(parse(subject.text), settings.compile_options());
+
   std::vector<double> compile_times, times;
   while (state.KeepRunning()) {
     if (cold) std::filesystem::remove_all(settings.cache_folder);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "gpu.h"
+#include "suite.h"
 
 namespace norn::bench {
 namespace {
@@ -57,6 +58,7 @@ void run() {
   add_latency_benchmarks();
   if (benchmark::RunSpecifiedBenchmarks() == 0) settings.failed = true;
   benchmark::Shutdown();
+  last_case.reset();
   std::filesystem::remove_all(folder);
 }
 

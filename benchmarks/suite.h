@@ -46,4 +46,7 @@ struct Case {
   std::vector<Tensor> memory;
 };
 
+/// Google Benchmark enters a benchmark several times while it finds the iteration count, so the last case is kept.
+inline std::optional<Case> last_case;
+
 }  // namespace norn::bench

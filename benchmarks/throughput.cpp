@@ -73,17 +73,15 @@ double first_over_second(const std::vector<double>& times) { return times[0] / t
 /// Gives the counters that compare a case with something else.
 using Comparison = std::function<benchmark::UserCounters(Case&)>;
 
-/// Google Benchmark enters a benchmark several times while it finds the iteration count, so the last case is kept.
 void add_case(const std::string& name, const Workload& workload, const Variant& variant, const Comparison& compare) {
   add(name, [=, &workload](benchmark::State& state) {
     static std::string last_name;
-    static std::optional<Case> last;
     static benchmark::UserCounters counters;
-    if (last_name != name) counters = compare(last.emplace(workload, variant));
+    if (last_name != name) counters = compare(last_case.emplace(workload, variant));
     last_name = name;
     state.counters = counters;
-    const double time = measure(state, device_time([&] { last->call(); }));
-    if (counters.contains("of_copy")) state.counters["GB/s"] = static_cast<double>(last->bytes) / time / 1e9;
+    const double time = measure(state, device_time([&] { last_case->call(); }));
+    if (counters.contains("of_copy")) state.counters["GB/s"] = static_cast<double>(last_case->bytes) / time / 1e9;
   });
 }
 

@@ -132,6 +132,7 @@ class Chooser {
   // From readers to producers, so that all the ways to a node are known when it is decided.
   void mark_shared() {
     const std::vector<Weight> weights = weigh_all();
+    const std::vector<bool> foldable = foldable_positions(graph_, host_scalar_);
     std::vector<std::vector<Context>> contexts(graph_.size());
     int paths = 0;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
@@ -152,8 +153,10 @@ class Chooser {
           // The two sides of a concatenation are read at different positions, even when they are one value.
           if (node.op == Op::concat && i == 1) next.path = ++paths;
           // So are a gather's table and its indices.
-          if (node.op == Op::gather && i == 1) next.path = ++paths;
-          next.demand = pass_on(graph_, node, i, context.demand);
+          const bool is_positions = node.op == Op::gather && i == 1;
+          if (is_positions) next.path = ++paths;
+          next.demand = is_positions && foldable[operand] ? Demand{Demand::Kind::folded}
+                                                          : pass_on(graph_, node, i, context.demand);
           if (std::ranges::count(contexts[operand], next) == 0) contexts[operand].push_back(next);
         }
       }

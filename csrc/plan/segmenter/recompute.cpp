@@ -54,6 +54,34 @@ bool is_dear(Weight weight, const sym::Shape& shape, Demand demand) {
   return slows_rows(weight, count_of(shape), demand.row == 0 ? std::nullopt : std::optional(demand.row));
 }
 
+// Whether an operation is linear in the positions that it reads, or so piece by piece.
+bool is_piecewise_linear(const graph::Node& node, const std::vector<bool>& host_scalar) {
+  if (is_float(node.dtype)) return false;
+  switch (node.op) {
+    case Op::mul: return host_scalar[node.operands[0]] || host_scalar[node.operands[1]];
+    case Op::rem: return host_scalar[node.operands[1]];
+    case Op::bit_and:
+    case Op::bit_xor: return node.dtype == DType::boolean;
+    case Op::iota:
+    case Op::reshape:
+    case Op::permute:
+    case Op::broadcast:
+    case Op::slice:
+    case Op::cast:
+    case Op::neg:
+    case Op::abs:
+    case Op::add:
+    case Op::sub:
+    case Op::minimum:
+    case Op::maximum:
+    // A floored remainder is written with these.
+    case Op::ne:
+    case Op::lt:
+    case Op::select: return true;
+    default: return false;
+  }
+}
+
 }  // namespace
 
 bool moves_no_data(Op op) { return is(op, OpClass::view) || op == Op::boundary; }
@@ -63,6 +91,15 @@ bool picks_one(const graph::Graph& graph, const graph::Node& node) {
   sym::Shape lines = graph[node.operands[0]].shape;
   lines[node.axes[0]] = 1;
   return lines == node.shape;
+}
+
+std::vector<bool> foldable_positions(const graph::Graph& graph, const std::vector<bool>& host_scalar) {
+  std::vector<bool> foldable = host_scalar;
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    if (host_scalar[id] || !is_piecewise_linear(graph[id], host_scalar)) continue;
+    foldable[id] = std::ranges::all_of(graph[id].operands, [&](graph::NodeId operand) { return foldable[operand]; });
+  }
+  return foldable;
 }
 
 Weight load_weight(const graph::Node& node) { return {.loads = node.op != Op::iota && !node.shape.empty()}; }
@@ -85,6 +122,7 @@ Weight weigh(const graph::Graph& graph, const graph::Node& node, std::span<const
 }
 
 Demand pass_on(const graph::Graph& graph, const graph::Node& node, int operand, Demand demand) {
+  if (demand.kind == Kind::folded) return demand;
   const sym::Shape& from = graph[node.operands[operand]].shape;
   if (node.op == Op::broadcast || (from.empty() && !node.shape.empty())) {
     const Demand own = spread(from, node.shape);
@@ -102,8 +140,8 @@ Demand pass_on(const graph::Graph& graph, const graph::Node& node, int operand, 
 bool is_worth_storing(const graph::Graph& graph, const graph::Node& node, Weight weight, std::span<const Use> uses) {
   int dense = 0, most_of_one_reader = 0;
   for (const Use& use : uses) {
-    const auto is_alike = [&](const Use& u) { return u.anchor == use.anchor && u.demand.kind != Kind::sparse; };
-    dense += use.demand.kind != Kind::sparse;
+    const auto is_alike = [&](const Use& u) { return u.anchor == use.anchor && u.demand.kind > Kind::sparse; };
+    dense += use.demand.kind > Kind::sparse;
     most_of_one_reader = std::max(most_of_one_reader, static_cast<int>(std::ranges::count_if(uses, is_alike)));
   }
   const bool is_read_again = most_of_one_reader > 1 && count_of(node.shape).value_or(kFewElements + 1) > kFewElements;

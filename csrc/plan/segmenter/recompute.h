@@ -15,6 +15,7 @@ struct Weight {
 /// How a reader needs a value's elements.
 struct Demand {
   enum class Kind : std::uint8_t {
+    folded,    // none: the arithmetic becomes part of an address
     sparse,    // only a few of them
     once,      // each about once
     per_row,   // each for a whole row of its inner loop, out of which the work is lifted
@@ -35,6 +36,10 @@ struct Use {
 bool moves_no_data(graph::Op op);
 /// Whether a gather takes one element from each line of its operand, as a loss takes the target's.
 bool picks_one(const graph::Graph& graph, const graph::Node& node);
+
+/// For each node, whether it is arithmetic on iotas and host scalars that a gather folds into its addresses.
+/// lower/computed_positions.h does the folding.
+std::vector<bool> foldable_positions(const graph::Graph& graph, const std::vector<bool>& host_scalar);
 
 /// A node's weight, given those of the nodes before it. A leaf or an anchor weighs `load_weight`.
 Weight weigh(const graph::Graph& graph, const graph::Node& node, std::span<const Weight> earlier);
