@@ -105,7 +105,8 @@ set(newest sm_90)
 if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.9)
   set(newest sm_121)
 endif()
-target_compile_definitions(norn_test_backend PRIVATE NORN_NEWEST_ARCHITECTURE="${newest}")
+target_compile_definitions(norn_test_backend PRIVATE NORN_NEWEST_ARCHITECTURE="${newest}"
+                           NORN_TOOLKIT_VERSION="${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
 # Five shards, since two or three would each get all the tests of one device.
 foreach(shard RANGE 4)
   add_test(NAME backend_${shard} COMMAND norn_test_backend)

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include <cstring>
+#include <map>
 
 #include "backend/fixture.h"
 
@@ -157,6 +158,31 @@ TEST_F(Cuda, CompilesForOldAndNewArchitecturesWithoutADriver) {
       await(start_child("emit", architectures, {"NORN_CUDA_DRIVER=" + (empty.path() / "no-such-driver").string()})), 0);
 }
 
+/// The most that a workload's kernels may take on sm_90.
+struct Budget {
+  int registers;     ///< For each thread. A GPU hands them out in eights, so fewer gain nothing.
+  int instructions;  ///< Of PTX, for each element.
+};
+
+/// In f32 and in bf16.
+const std::map<std::string, std::array<Budget, 2>> kBudgets = {
+    {"uniform", {{{32, 26}, {32, 30}}}},
+    {"normal", {{{32, 43}, {32, 44}}}},
+    {"dropout", {{{32, 28}, {32, 30}}}},
+    {"bias_gelu_dropout", {{{32, 62}, {40, 71}}}},
+    {"dropout_add_layer_norm", {{{80, 46}, {72, 62}}}},
+    {"softmax_dropout", {{{32, 75}, {32, 91}}}},
+    {"monte_carlo", {{{48, 87}, {48, 108}}}},
+    {"gumbel_argmax", {{{64, 91}, {64, 93}}}},
+    {"softmax", {{{64, 36}, {64, 39}}}},
+    {"rms_norm", {{{64, 16}, {64, 21}}}},
+    {"layer_norm_backward", {{{216, 35}, {232, 66}}}},
+    {"column_sum", {{{40, 9}, {40, 11}}}},
+    {"transpose_add", {{{32, 15}, {32, 20}}}},
+    {"adam", {{{32, 34}, {56, 74}}}},
+    {"tiny", {{{32, 1000}, {32, 1000}}}},
+};
+
 /// One run at the suite's sizes on the stand-in, and what it counts.
 class Budgets : public StandIn, public testing::WithParamInterface<std::tuple<int, DType>> {
  protected:
@@ -212,23 +238,32 @@ TEST_P(Budgets, Hold) {
   EXPECT_GE(requested / least, 1);
   EXPECT_LE(requested / least, sums_columns ? 1.2 : 1.05);
 
-  // The manual's table of counts.
-  constexpr int kRegisterCount = 0x2f;
-  const auto registers = kernel_attribute(tested.emit(Stage::cubin, arguments, "sm_90"), kRegisterCount);
-  RecordProperty("registers", static_cast<int>(*std::ranges::max_element(registers)));
-  RecordProperty("instructions", std::to_string(counters().instructions));
-  RecordProperty("sectors", std::to_string(requested / least));
-
+  const double elements = job.name == "tiny" ? 64 : 4194304;
   if (dtype == f32) {
     EXPECT_GE(16 * (executed("ld.global.v4") + executed("ld.global.nc.v4")), large_bytes(inputs));
     EXPECT_GE(16 * executed("st.global.v4"), large_bytes(outputs));
   }
   if (job.draws > 0 && job.name != "tiny") {
     // A Philox block has 20 wide products, less those that its first rounds share. Addresses take a few more.
-    const double blocks = (executed("mul.wide.u32") + executed("mul.hi.u32")) / 20, elements = 4194304;
+    const double blocks = (executed("mul.wide.u32") + executed("mul.hi.u32")) / 20;
     EXPECT_GE(blocks / elements, 0.25 * 0.7);
     EXPECT_LE(blocks / elements, 0.25 * 1.1);
   }
+
+  // The manual's table of counts.
+  constexpr int kRegisterCount = 0x2f;
+  const int registers =
+      std::ranges::max(kernel_attribute(tested.emit(Stage::cubin, arguments, "sm_90"), kRegisterCount));
+  const double instructions = counters().instructions / elements;
+  RecordProperty("registers", registers);
+  RecordProperty("instructions", std::to_string(instructions));
+  RecordProperty("sectors", std::to_string(requested / least));
+  if (std::string_view(NORN_TOOLKIT_VERSION) != "13.0") {
+    GTEST_SKIP() << "the budgets of registers and instructions are for CUDA 13.0";
+  }
+  const Budget& budget = kBudgets.at(job.name)[dtype == bf16];
+  EXPECT_LE(registers, budget.registers);
+  EXPECT_LE(instructions, budget.instructions);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Budgets,
