@@ -49,9 +49,9 @@ Bits number(const Argument& argument, const Signature::Entry& entry) {
   return bits;
 }
 
-// Writes the layout and the strides of a tensor that has elements.
-void bind_layout(const lower::Slots::Tensor& tensor, std::span<const std::int64_t> sizes, const std::int64_t* strides,
-                 std::int64_t* slots) {
+// Writes the strides of a tensor that has elements, and gives its layout.
+std::int64_t bind_strides(const lower::Slots::Tensor& tensor, std::span<const std::int64_t> sizes,
+                          const std::int64_t* strides, std::int64_t* slots) {
   std::int64_t expected = 1, layout = lower::kAnyStrides;
   bool row_major = true;
   for (int axis = static_cast<int>(sizes.size()) - 1; axis >= 0; --axis) {
@@ -64,7 +64,7 @@ void bind_layout(const lower::Slots::Tensor& tensor, std::span<const std::int64_
     if (layout == lower::kAnyStrides && stride == 1) layout = axis;
     if (is_last && stride == 0) layout = lower::kLastAxisRepeats;
   }
-  slots[*tensor.layout] = row_major ? lower::kRowMajor : layout;
+  return row_major ? lower::kRowMajor : layout;
 }
 
 }  // namespace
@@ -219,11 +219,14 @@ void Binding::bind_tensor(const Port& port, const TensorView& view, bool written
 
   std::int64_t* const slots = frame.slots.data();
   slots[port.tensor->address] = empty ? 0 : address;
-  slots[*port.tensor->layout] = lower::kRowMajor;
-  if (!empty) bind_layout(*port.tensor, view.shape(), std::data(view.strides), slots);
-  const bool row_major = slots[*port.tensor->layout] == lower::kRowMajor;
+  const std::int64_t layout = slots[*port.tensor->layout] =
+      empty ? lower::kRowMajor : bind_strides(*port.tensor, view.shape(), std::data(view.strides), slots);
   slots[port.tensor->reach()] = static_cast<std::int64_t>(span.end - span.begin) >> std::countr_zero<unsigned>(bytes);
-  frame.tensors.push_back({&view, &name, span, written, row_major});
+  CallTensor& bound = frame.tensors.emplace_back(&view, &name);
+  bound.footprint.begin = span.begin;
+  bound.footprint.end = span.end;
+  bound.written = written;
+  bound.row_major = layout == lower::kRowMajor;
 }
 
 void Binding::bind_arguments(List<Argument> arguments, Presence presence, Frame& frame) const {
@@ -317,7 +320,8 @@ void Binding::bind_pieces(Frame& frame) const {
         reach += (sizes[axis] - 1) * std::abs(strides[axis]);
       }
       slots[tensor->reach()] = reach;
-      bind_layout(*tensor, std::span(sizes).first(shape.origin.size()), strides.data(), slots);
+      slots[*tensor->layout] =
+          bind_strides(*tensor, std::span(sizes).first(shape.origin.size()), strides.data(), slots);
     }
     // A temporary has no address yet. Any aligned one gives guards the same answers.
     slots[tensor->address] = (whole->layout ? slots[whole->address] : 0) + slots[distance];

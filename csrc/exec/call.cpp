@@ -40,10 +40,7 @@ Stream Call::stream_of(Device device) const {
 
 void Call::find_queues() {
   if (!memory_.sites.empty()) return;
-  for (const Device device : program_.devices) {
-    const backend::Queue queue = backend::queue(device, stream_of(device));
-    memory_.sites.emplace_back().queue = queue;
-  }
+  for (const Device device : program_.devices) memory_.sites.emplace_back(backend::queue(device, stream_of(device)));
 }
 
 void Call::allocate() {

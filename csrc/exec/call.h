@@ -33,6 +33,8 @@ class Call {
  private:
   // What a call needs for each device.
   struct Site {
+    explicit Site(const backend::Queue& own) : queue(own) {}
+
     backend::Queue queue;
     std::int64_t temporary_bytes = 0, partial_bytes = 0;
     Allocation allocation;
@@ -55,6 +57,8 @@ class Call {
   void find_queues();
   Site& site_of(int segment) { return memory_.sites[program_.steps[segment].device]; }
   Kernel& kernel_for(int segment);
+  bool lacks_code(int segment);
+  void load_missing_kernels();
   void allocate();
   void run_segments();
   void collect_launches(const segmenter::Batch& batch);

@@ -88,14 +88,25 @@ std::int64_t Call::choose_kernels() {
   return memory_.sites[0].temporary_bytes + memory_.sites[0].partial_bytes;
 }
 
+bool Call::lacks_code(int segment) {
+  const Kernel* const kernel = memory_.kernels[segment];
+  return kernel && !kernel->is_loaded(site_of(segment).queue);
+}
+
 void Call::load_kernels() {
+  for (int s = 0; s < memory_.kernels.size(); ++s) {
+    if (lacks_code(s)) return load_missing_kernels();
+  }
+}
+
+void Call::load_missing_kernels() {
   // For each kernel, the first segment that needs it.
   std::vector<int> missing;
   std::set<const Kernel*> seen;
   for (int s = 0; s < memory_.kernels.size(); ++s) {
-    const Kernel* const kernel = memory_.kernels[s];
-    if (kernel && !kernel->is_loaded(site_of(s).queue) && seen.insert(kernel).second) missing.push_back(s);
+    if (lacks_code(s) && seen.insert(memory_.kernels[s]).second) missing.push_back(s);
   }
+  // Another thread may have loaded them by now.
   if (missing.empty()) return;
   if (!options_.compile)
     fail(Error::Kind::argument,

@@ -28,10 +28,12 @@ void Call::collect_launches(const segmenter::Batch& batch) {
 
 void Call::run_kernels(const segmenter::Batch& batch) {
   collect_launches(batch);
-  // Those with the same code become neighbours.
-  std::ranges::sort(memory_.launches, {}, [](const backend::LaunchValues& each) {
-    return std::tuple(each.number, each.module, each.size, each.segment);
-  });
+  if (batch.size() > 1) {
+    // Those with the same code become neighbours.
+    std::ranges::sort(memory_.launches, {}, [](const backend::LaunchValues& each) {
+      return std::tuple(each.number, each.module, each.size, each.segment);
+    });
+  }
 
   const backend::Queue& queue = site_of(batch.first).queue;
   std::span<const backend::LaunchValues> rest = memory_.launches;

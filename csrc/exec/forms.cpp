@@ -89,7 +89,10 @@ void Forms::complete(Frame& frame) const {
 void Forms::gather(int segment, const Frame& frame, std::vector<std::int64_t>& own) const {
   const std::vector<int>& sources = uses_[segment].sources;
   if (own.size() < sources.size()) own.resize(sources.size());
-  std::ranges::transform(sources, own.begin(), [&](int source) { return frame.slots[source]; });
+  const std::int64_t* const from = frame.slots.data();
+  std::int64_t* const to = own.data();
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < sources.size(); ++i) to[i] = from[sources[i]];
 }
 
 lower::Form Forms::form(int segment) const {

@@ -70,13 +70,15 @@ void Kernel::add_launches(int segment, std::span<const std::int64_t> slots, cons
                           std::vector<std::int64_t>& parameters, std::vector<backend::LaunchValues>& launches) const {
   for (int number = 0; number < launches_.size(); ++number) {
     const Launch& launch = launches_[number];
-    for (const int slot : launch.parameters) parameters.push_back(slots[slot]);
-    launches.push_back({.segment = segment,
-                        .module = find(queue)->module.get(),
-                        .number = number,
-                        .items = slots[launch.items],
-                        .size = slots[launch.size],
-                        .parameter_count = static_cast<int>(launch.parameters.size())});
+    const std::size_t first = parameters.size();
+    parameters.resize(first + launch.parameters.size());
+    std::ranges::transform(launch.parameters, parameters.begin() + first, [&](int slot) { return slots[slot]; });
+    launches.emplace_back() = {.segment = segment,
+                               .module = find(queue)->module.get(),
+                               .number = number,
+                               .items = slots[launch.items],
+                               .size = slots[launch.size],
+                               .parameter_count = static_cast<int>(launch.parameters.size())};
   }
 }
 

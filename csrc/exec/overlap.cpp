@@ -155,16 +155,19 @@ Footprint footprint(const TensorView& view, std::string_view name) {
   constexpr std::int64_t kMost = std::int64_t{1} << 59;
   if (view.rank < 0 || view.rank > kMaxRank)
     fail(Error::Kind::argument, "{} has rank {}, but the limit is {}", name, view.rank, kMaxRank);
-  Wide below = 0, above = 0, count = 1;
+  std::int64_t below = 0, above = 0, count = 1;
+  bool is_empty = false, overflows = false;
   for (int axis = 0; axis < view.rank; ++axis) {
-    if (view.sizes[axis] < 0)
-      fail(Error::Kind::argument, "axis {} of {} has the negative size {}", axis, name, view.sizes[axis]);
-    count = std::min<Wide>(count * view.sizes[axis], kMost + 1);
-    const Wide span = std::clamp<Wide>(Wide{view.strides[axis]} * (view.sizes[axis] - 1), -kMost - 1, kMost + 1);
-    (span < 0 ? below : above) += span;
+    const std::int64_t size = view.sizes[axis];
+    if (size < 0) fail(Error::Kind::argument, "axis {} of {} has the negative size {}", axis, name, size);
+    is_empty |= size == 0;
+    std::int64_t span = 0;
+    overflows |= __builtin_mul_overflow(count, size, &count);
+    overflows |= __builtin_mul_overflow(view.strides[axis], size - 1, &span);
+    overflows |= span < 0 ? __builtin_add_overflow(below, span, &below) : __builtin_add_overflow(above, span, &above);
   }
-  if (count == 0) return {};
-  if (count > kMost || above - below > kMost)
+  if (is_empty) return {};
+  if (overflows || count > kMost || Wide{above} - below > kMost)
     fail(Error::Kind::argument, "{} has or spans more than 2^59 elements", name);
   const auto address = reinterpret_cast<std::uintptr_t>(view.data);
   const auto bytes = static_cast<std::int64_t>(size_of(view.dtype));

@@ -16,10 +16,8 @@ constexpr bool is_signed(DType t) { return t >= i8 && t <= i64; }
 constexpr bool is_unsigned(DType t) { return t >= u8 && t <= u64; }
 constexpr bool is_integer(DType t) { return is_signed(t) || is_unsigned(t); }
 
-constexpr int byte_width(DType t) {
-  constexpr int kBytes[kDTypeCount] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
-  return kBytes[static_cast<int>(t)];
-}
+inline constexpr int kByteWidths[kDTypeCount] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+constexpr int byte_width(DType t) { return kByteWidths[static_cast<int>(t)]; }
 constexpr int bit_width(DType t) { return 8 * byte_width(t); }
 
 constexpr DType unsigned_type(int bytes) { return bytes == 1 ? u8 : bytes == 2 ? u16 : bytes == 4 ? u32 : u64; }

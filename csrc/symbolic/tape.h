@@ -25,15 +25,17 @@ class Tape {
   bool run(std::int64_t* slots) const;
 
  private:
-  enum class Code : std::uint8_t { constant, copy, add, subtract, multiply, floor_div, min, max };
+  /// The first five take `right` as a number, and the rest as a slot.
+  enum class Code : std::uint8_t { constant, copy, offset, scale, shift, add, subtract, multiply, floor_div, min, max };
   struct Step {
     Code code;
     int result, left;
-    /// A slot, or the value of a constant.
     std::int64_t right;
   };
   int emit(Code code, int left, std::int64_t right);
   int add_atom(const Atom& atom);
+  /// The product of a term's atoms, of which it has some.
+  int add_product(const Term& term);
 
   int end_;
   std::vector<Step> steps_;
