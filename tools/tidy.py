@@ -13,15 +13,19 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+GCC_ONLY_FLAGS = {"-femit-class-debug-always"}
+
+
+def command_of(entry: dict[str, str]) -> list[str]:
+    """The compiler and its flags, without the input and the output, which CMake puts last."""
+    words = shlex.split(entry["command"])
+    return [word for word in words[: words.index("-o")] if word not in GCC_ONLY_FLAGS]
 
 
 def fingerprint(entry: dict[str, str]) -> str:
     """A hash of the checks, the flags, the file and every header that it includes, the system's aside."""
-    words = shlex.split(entry["command"])
-    output = words.index("-o")
-    listing = subprocess.run(
-        [*words[:output], *words[output + 2 :], "-MM"], cwd=entry["directory"], capture_output=True, text=True
-    )
+    words = command_of(entry)
+    listing = subprocess.run([*words, entry["file"], "-MM"], cwd=entry["directory"], capture_output=True, text=True)
     digest = hashlib.sha256(shlex.join(TIDY + words).encode())
     for name in [f"{ROOT}/.clang-tidy", entry["file"], *shlex.split(listing.stdout.replace("\\\n", " "))[1:]]:
         digest.update(Path(entry["directory"], name).read_bytes())
@@ -32,7 +36,8 @@ def passes(build: Path, entry: dict[str, str]) -> bool:
     stamp = build / "tidy-passed" / fingerprint(entry)
     if stamp.exists():
         return True
-    result = subprocess.run([*TIDY, "-p", build, entry["file"]], capture_output=True, text=True)
+    command = [*TIDY, entry["file"], "--", *command_of(entry)[1:]]
+    result = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
         return False

@@ -147,7 +147,7 @@ std::pair<double, double> counts_on_gpu(const std::string& expression) {
 }
 
 TEST_F(StandIn, StridedSlicesLoadSixteenBytesAtOnce) {
-  constexpr double kPieces = 16 * 1024 / 4;
+  constexpr double kPieces = 16 * 1024 / 4.0;
   for (const char* expression : {"slice(x, 1, 0, C, 2)", "slice(x, 1, 1, C, 2)", "flip(x, 1)"}) {
     EXPECT_EQ(counts_on_gpu(expression).second, kPieces) << expression;
   }
