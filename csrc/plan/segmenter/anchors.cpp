@@ -14,7 +14,7 @@ using graph::NodeId;
 using graph::Op;
 using graph::OpClass;
 
-// A value that is reached in more ways than this is an anchor, which bounds the size of its readers.
+// A value that is computed in more ways than this is an anchor, which bounds the size of its readers.
 constexpr int kMostContexts = 8;
 // Each reshape that regroups axes can multiply the size of an index expression by the rank.
 constexpr int kMostRegroupings = 4;
@@ -52,7 +52,7 @@ struct Context {
   int path = 0;
   int regroupings = 0;
   Demand demand;
-  bool operator==(const Context&) const = default;
+  auto operator<=>(const Context&) const = default;
 };
 
 class Chooser {
@@ -119,14 +119,14 @@ class Chooser {
 
   // Whether computing a node in each of the ways that reach it would cost too much, or make a reader too large.
   bool needs_anchor(const graph::Node& node, Weight weight, const std::vector<Context>& reached) const {
-    if (reached.size() > kMostContexts) return true;
     std::vector<Use> uses;
     for (const Context& context : reached) {
       if (cost_[context.anchor] + budget_cost(graph_, node) > kBudget) return true;
       if (context.regroupings == kMostRegroupings && regroups_axes(graph_, node)) return true;
-      uses.push_back({context.anchor, context.demand});
+      // Positions that become part of an address are free, however many gathers share them.
+      if (context.demand.kind != Demand::Kind::folded) uses.push_back({context.anchor, context.demand});
     }
-    return is_worth_storing(graph_, node, weight, uses);
+    return uses.size() > kMostContexts || is_worth_storing(graph_, node, weight, uses);
   }
 
   // From readers to producers, so that all the ways to a node are known when it is decided.
@@ -139,6 +139,8 @@ class Chooser {
       if (is_leaf(id) || pieces_of_.contains(id)) continue;
       const graph::Node& node = graph_[id];
       std::vector<Context> reached = std::move(contexts[id]);
+      std::ranges::sort(reached);
+      reached.erase(std::unique(reached.begin(), reached.end()), reached.end());
       if (!anchored_[id] && needs_anchor(node, weights[id], reached)) anchored_[id] = true;
       if (anchored_[id]) reached = {{id}};
 
@@ -148,7 +150,7 @@ class Chooser {
         context.regroupings += regroups_axes(graph_, node);
         for (int i = 0; i < node.operands.size(); ++i) {
           const NodeId operand = node.operands[i];
-          if (is_leaf(operand) || anchored_[operand] || contexts[operand].size() > kMostContexts) continue;
+          if (is_leaf(operand) || anchored_[operand]) continue;
           Context next = context;
           // The two sides of a concatenation are read at different positions, even when they are one value.
           if (node.op == Op::concat && i == 1) next.path = ++paths;
@@ -157,7 +159,7 @@ class Chooser {
           if (is_positions) next.path = ++paths;
           next.demand = is_positions && foldable[operand] ? Demand{Demand::Kind::folded}
                                                           : pass_on(graph_, node, i, context.demand);
-          if (std::ranges::count(contexts[operand], next) == 0) contexts[operand].push_back(next);
+          contexts[operand].push_back(next);
         }
       }
     }

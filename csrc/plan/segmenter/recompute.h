@@ -24,7 +24,7 @@ struct Demand {
   Kind kind = Kind::once;
   /// For `per_row`, the length of the row, or 0 where the call decides it.
   std::int64_t row = 0;
-  bool operator==(const Demand&) const = default;
+  auto operator<=>(const Demand&) const = default;
 };
 
 /// One of the ways in which readers reach a value.
