@@ -140,6 +140,16 @@ TEST(Recomputing, EachStepOfAChainOfGathersIsStored) {
   EXPECT_EQ(planned(text + "output v8").segments.size(), 8);
 }
 
+TEST(Recomputing, PositionsThatManyGathersShareAreNotStored) {
+  std::string text = "v0 = x\nnext = (iota(n) + 1) % n\n";
+  for (int i = 0; i < 40; ++i) text += fmt::format("v{0} = exp(v{1} + take(v{1}, next, 1))\n", i + 1, i);
+  const Plan plan = planned(text + "output v40");
+  EXPECT_EQ(plan.segments.size(), 40);
+  for (const Segment& segment : plan.segments) {
+    for (const Member& member : segment.members) EXPECT_EQ(plan.graph[member.node].dtype, f32) << summary(plan);
+  }
+}
+
 TEST(Recomputing, DearWorkThatAReaderWouldRepeatIsStored) {
   for (const char* body :
        {"y = x + normal([n])", "y = x * cos(cast(iota(n), f32))", "y = x * take(w, randint([n], 0, n), 0)",

@@ -11,14 +11,6 @@ namespace {
 // As in any sweep with draws: the rounds of several registers hide each other's latency.
 constexpr int kRegistersOfDraws = 4;
 
-std::vector<int> draws_along_columns(const Elements& elements) {
-  std::vector<int> draws;
-  for (int id = 0; id < elements.size(); ++id) {
-    if (elements[id].kind == Element::Kind::draw && elements[id].varies & bit(kColumn)) draws.push_back(id);
-  }
-  return draws;
-}
-
 /// Whether it has one key, and each row's elements follow those of the row before.
 bool runs_through_rows(const Context& context, const Element& draw) {
   const sym::Expr origin = draw.position - variable(kRow) * columns(context) - variable(kColumn);

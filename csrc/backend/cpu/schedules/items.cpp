@@ -60,6 +60,14 @@ int choose_lanes(Context& context) {
   return floats_in_register * (context.cost() < kCostOfHeavyBody ? 4 : 2);
 }
 
+std::vector<int> draws_along_columns(const Elements& elements) {
+  std::vector<int> draws;
+  for (int id = 0; id < elements.size(); ++id) {
+    if (elements[id].kind == Element::Kind::draw && elements[id].varies & bit(kColumn)) draws.push_back(id);
+  }
+  return draws;
+}
+
 Range piece(Emitter& out, Value number, const sym::Expr& length, const sym::Expr& extent) {
   const Value first = number * out.index(length);
   return {first, lesser(first + out.index(length), out.index(extent))};

@@ -19,6 +19,9 @@ bool rows_are_short(Context& context);
 /// The lanes of a vector along the columns.
 int choose_lanes(Context& context);
 
+/// The elements that are draws, and differ from one column to the next.
+std::vector<int> draws_along_columns(const Elements& elements);
+
 /// [first, end).
 struct Range {
   Value first, end;

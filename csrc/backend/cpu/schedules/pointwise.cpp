@@ -1,4 +1,5 @@
 // Work without reductions. An item is a piece of a row, which one sweep goes along.
+#include "backend/cpu/schedules/draws_apart.h"
 #include "backend/cpu/schedules/kinds.h"
 #include "backend/cpu/schedules/sweep.h"
 
@@ -11,25 +12,34 @@ using sym::Expr;
 constexpr int kItemColumns = 4096;
 // Under a lighter body the processor runs far enough ahead without a prefetch.
 constexpr int kCostThatDelaysLoads = 64;
+// What is left beside draws that are made apart is as wide as any body of middling weight.
+constexpr int kRegistersAfterDraws = 4;
 
 struct Pointwise {
   Sweep sweep;
   Expr items_in_row;
   bool prefetches = false;
+  /// 0 unless the draws have a loop of their own.
+  int draw_lanes = 0;
 
   Decisions describe() const {
-    return {"pointwise",
-            {{"lanes", sweep.lanes},
-             {"columns in an item", kItemColumns},
-             {"prefetches", prefetches},
-             {"streams its stores", streams(sweep)}}};
+    Decisions decisions{"pointwise",
+                        {{"lanes", sweep.lanes},
+                         {"columns in an item", kItemColumns},
+                         {"prefetches", prefetches},
+                         {"streams its stores", streams(sweep)}}};
+    if (draw_lanes > 0) decisions.list.push_back({"lanes of its draws, made apart", draw_lanes});
+    return decisions;
   }
 };
 
 Pointwise decide(Context& context, const Pass& pass) {
-  return {.sweep = decide_sweep(context, pass),
-          .items_in_row = sym::ceil_div(columns(context), kItemColumns),
-          .prefetches = context.has_draws() || context.cost() >= kCostThatDelaysLoads};
+  Pointwise plan{.sweep = decide_sweep(context, pass),
+                 .items_in_row = sym::ceil_div(columns(context), kItemColumns),
+                 .prefetches = context.has_draws() || context.cost() >= kCostThatDelaysLoads};
+  plan.draw_lanes = lanes_of_draws_apart(context);
+  if (plan.draw_lanes > 0) plan.sweep.lanes = kRegistersAfterDraws * context.target.vector_bytes / byte_width(f32);
+  return plan;
 }
 
 void emit(Context& context, const Pointwise& plan) {
@@ -42,7 +52,9 @@ void emit(Context& context, const Pointwise& plan) {
         rows(context) == 1 ? std::pair(out.constant(0), item) : out.divide(item, plan.items_in_row);
     out.bind(kRow, named("row", row));
     out.prepare(pass.roots, kRowLoop);
-    for_each_vector(out, plan.sweep, piece(out, number, kItemColumns, columns(context)), [&](Value) {
+    const Range own = piece(out, number, kItemColumns, columns(context));
+    if (plan.draw_lanes > 0) return sweep_with_draws_apart(out, plan.sweep, plan.draw_lanes, own);
+    for_each_vector(out, plan.sweep, own, [&](Value) {
       if (plan.prefetches) prefetch_columns_ahead(out, plan.sweep);
       emit_pass(out, pass);
     });
