@@ -172,7 +172,7 @@ const std::map<std::string, std::array<Budget, 2>> kBudgets = {
     {"bias_gelu_dropout", {{{32, 62}, {40, 71}}}},
     {"dropout_add_layer_norm", {{{80, 46}, {72, 62}}}},
     {"softmax_dropout", {{{32, 75}, {32, 91}}}},
-    {"monte_carlo", {{{48, 86}, {48, 107}}}},
+    {"monte_carlo", {{{48, 87}, {48, 108}}}},
     {"gumbel_argmax", {{{64, 91}, {64, 93}}}},
     {"softmax", {{{64, 36}, {64, 39}}}},
     {"rms_norm", {{{64, 16}, {64, 21}}}},
@@ -180,7 +180,7 @@ const std::map<std::string, std::array<Budget, 2>> kBudgets = {
     {"column_sum", {{{40, 9}, {40, 11}}}},
     {"transpose_add", {{{32, 15}, {32, 20}}}},
     {"adam", {{{32, 34}, {56, 74}}}},
-    {"tiny", {{{32, 975}, {40, 1219}}}},  // Most of its threads have no element.
+    {"tiny", {{{32, 965}, {32, 1209}}}},  // Most of its threads have no element.
 };
 
 /// One run at the suite's sizes on the stand-in, and what it counts.

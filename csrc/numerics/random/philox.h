@@ -22,12 +22,8 @@ std::array<V<U>, 4> philox_rounds(std::array<V<U>, 4> counter, std::array<V<U>, 
   for (int i = 0; i < 10; ++i) {
     const auto [high0, low0] = multiply(counter[0], 0xD2511F53);
     const auto [high2, low2] = multiply(counter[2], 0xCD9E8D57);
-    // The key joins the word that does not wait for this round's product. The second round has terms that are the same
-    // for a whole draw, and as plain operations a compiler can take those out of the loop.
-    const auto mix = [&](V<U> high, V<U> word, V<U> half_key) {
-      return i == 1 ? (high ^ word) ^ half_key : high ^ (word ^ half_key);
-    };
-    counter = {mix(high2, counter[1], key[0]), low2, mix(high0, counter[3], key[1]), low0};
+    // The key joins the word that does not wait for this round's product.
+    counter = {high2 ^ (counter[1] ^ key[0]), low2, high0 ^ (counter[3] ^ key[1]), low0};
     key = {key[0] + 0x9E3779B9, key[1] + 0xBB67AE85};
   }
   return counter;
