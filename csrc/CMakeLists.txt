@@ -10,8 +10,11 @@ function(norn_component folder)
   endif()
   add_library(norn_${name} STATIC ${sources})
   target_link_libraries(norn_${name} PUBLIC norn_headers ${ARGN})
+  norn_use_precompiled(norn_${name} norn_library_headers)
   set(norn_objects ${norn_objects} $<TARGET_OBJECTS:norn_${name}> PARENT_SCOPE)
 endfunction()
+
+norn_precompile(norn_library_headers)
 
 add_library(norn_headers INTERFACE)
 target_include_directories(norn_headers INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})

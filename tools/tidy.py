@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every file of a build, in parallel, and skips those that passed before with the same contents.
+"""Runs clang-tidy on every source of a build, in parallel, and skips those that passed before with the same contents.
 
 usage: tidy.py BUILD_FOLDER JOBS
 """
@@ -9,17 +9,20 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+# From release 22 on, the checks skip the system's headers, which halves the time.
+TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-w"]
 GCC_ONLY_FLAGS = {"-femit-class-debug-always"}
 
 
 def command_of(entry: dict[str, str]) -> list[str]:
-    """The compiler and its flags, without the input and the output, which CMake puts last."""
+    """The compiler and its flags, without what CMake puts last: any precompiled header, the output and the input."""
     words = shlex.split(entry["command"])
-    return [word for word in words[: words.index("-o")] if word not in GCC_ONLY_FLAGS]
+    flags = takewhile(lambda word: word not in ("-Winvalid-pch", "-o"), words)
+    return [flag for flag in flags if flag not in GCC_ONLY_FLAGS]
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -46,7 +49,8 @@ def passes(build: Path, entry: dict[str, str]) -> bool:
 
 
 def main(build: Path, jobs: int) -> int:
-    entries = {entry["file"]: entry for entry in json.loads((build / "compile_commands.json").read_text())}
+    compiled = json.loads((build / "compile_commands.json").read_text())
+    entries = {entry["file"]: entry for entry in compiled if not Path(entry["file"]).is_relative_to(build)}
     (build / "tidy-passed").mkdir(exist_ok=True)
     with ThreadPoolExecutor(jobs) as pool:
         results = list(pool.map(lambda entry: passes(build, entry), entries.values()))

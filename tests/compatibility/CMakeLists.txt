@@ -27,8 +27,9 @@ if(skipped)
   set_tests_properties(compatibility_abi PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
   return()
 endif()
-# abidiff reads types from the debug information of the components that define public functions.
-foreach(component support ops text exec capi)
+# abidiff reads types from the debug information of the components that define public functions, and
+# they can only use precompiled headers that have it too.
+foreach(component support ops text exec capi library_headers)
   target_compile_options(norn_${component} PRIVATE -g -fno-var-tracking)
 endforeach()
 # GCC describes an interface such as Allocator only beside its vtable, which is in the host.

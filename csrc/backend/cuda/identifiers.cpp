@@ -59,7 +59,7 @@ std::string identifier(std::string_view name) {
     if (!word.empty()) text.append(continues || text.empty() ? "" : "_").append(word);
     before = c;
   }
-  if (text.empty() || is_digit(text[0])) text.insert(0, "v");
+  if (text.empty() || is_digit(text[0])) text.insert(text.begin(), 'v');
   const bool is_reserved = kReserved.find(" " + text + " ") != std::string_view::npos;
   return is_reserved || may_be_macro(text) ? text + "_" : text;
 }
