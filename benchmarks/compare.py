@@ -14,6 +14,7 @@ from pathlib import Path
 import chart
 import compare_tables
 import compare_training
+import peer_draws
 import peer_lines
 import peer_products
 import peers
@@ -35,6 +36,7 @@ from timing import (
 TABLES = {
     "products": compare_tables.Table("product", peer_products.table(), peer_products.calls, first_call_limit_ms=250),
     "lines": compare_tables.Table("line", peer_lines.table(), peer_lines.calls),
+    "draws": compare_tables.Table("draw", peer_draws.table(), peer_draws.calls, timed_once_ms=1000),
 }
 # The rows whose geometric mean must reach 1.
 MEAN_PREFIX = "gemm_"
@@ -201,7 +203,7 @@ def report_mean(bars: Bars) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    choices = "a name, a pattern such as 'rows_*', fusions, products, lines or training; default: all"
+    choices = "a name, a pattern such as 'rows_*', fusions, products, lines, draws or training; default: all"
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=choices)
     parser.add_argument("--bench", type=Path, default=Path("build/bin/norn_bench"), help="the norn_bench program")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")

@@ -17,6 +17,8 @@ class Table:
     # The peers' calls for a row, by its name and the device.
     calls: Callable[[str, str], dict[str, Call]]
     first_call_limit_ms: float = float("inf")
+    # A peer whose first call takes longer is not called again. Only for peers whose first calls compile nothing.
+    timed_once_ms: float = float("inf")
 
     def first_call(self, options: argparse.Namespace, name: str, flags: list[str]) -> str:
         results, _ = run_norn(options.bench, f"^{self.kind}_first_call/{name}/", *flags)
@@ -40,9 +42,11 @@ def on_cpu(options: argparse.Namespace, table: Table, names: list[str]) -> tuple
     bars: Bars = []
     for name in names:
         calls, target = table.calls(name, "cpu"), table.rows[name].target
-        for call in calls.values():
-            clock(call)
-        peers, norn, device = take_turns(options, calls, f"{table.kind}/{name}", flags)
+        first_ms = {peer: clock(call) for peer, call in calls.items()}
+        once = {peer: time for peer, time in first_ms.items() if time > table.timed_once_ms}
+        rivals = {peer: call for peer, call in calls.items() if peer not in once}
+        peers, norn, device = take_turns(options, rivals, f"{table.kind}/{name}", flags)
+        peers |= once
 
         ratio = min(peers.values()) / norn if peers else None
         goal = f"{target:g}, {verdict(ratio >= target)}" if target and ratio else ""

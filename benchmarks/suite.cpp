@@ -92,8 +92,8 @@ const std::vector<Workload>& suite() {
 }
 
 const std::map<std::string, std::vector<Workload>>& tables() {
-  static const std::map<std::string, std::vector<Workload>> rows{{"product", read_table("products")},
-                                                                 {"line", read_table("lines")}};
+  static const std::map<std::string, std::vector<Workload>> rows{
+      {"product", read_table("products")}, {"line", read_table("lines")}, {"draw", read_table("draws")}};
   return rows;
 }
 

@@ -56,6 +56,13 @@ def draws() -> Iterator[tuple[str, str, jax.Array]]:
     yield "randint([5], 0, 1000, key=batch)", "=", jax.vmap(lambda each: random.randint(each, (5,), 0, 1000))(batch)
     yield "categorical(logits, key=batch)", "=", jax.vmap(random.categorical)(batch, logits)
 
+    # Each length is on one side of a change in the number of rounds.
+    for length in (1, 15, 1625, 1626):
+        yield f"permutation({length}, k)[-15:]", "=", random.permutation(key, length)[-15:]
+    yield "permutation(5, batch)", "=", jax.vmap(lambda each: random.permutation(each, 5))(batch)
+    for law in ("laplace", "logistic", "cauchy"):
+        yield f"{law}([3, 5], f64, k)", "~", getattr(random, law)(key, SHAPE, jnp.float64)
+
 
 def main() -> None:
     jax.config.update("jax_enable_x64", True)

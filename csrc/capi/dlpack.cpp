@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/dtype.h"
 #include "support/error.h"
 
 namespace norn::capi {
@@ -14,11 +15,22 @@ namespace {
 constexpr Error::Kind kArgument = Error::Kind::argument;
 
 // In the order of DType.
-constexpr DLDataType kTypes[] = {{NORN_DL_BOOL, 8, 1}, {kDLInt, 8, 1},    {kDLInt, 16, 1},    {kDLInt, 32, 1},
-                                 {kDLInt, 64, 1},      {kDLUInt, 8, 1},   {kDLUInt, 16, 1},   {kDLUInt, 32, 1},
-                                 {kDLUInt, 64, 1},     {kDLFloat, 16, 1}, {kDLBfloat, 16, 1}, {kDLFloat, 32, 1},
-                                 {kDLFloat, 64, 1}};
-static_assert(std::size(kTypes) == static_cast<int>(f64) + 1);
+constexpr DLDataType kTypes[] = {{NORN_DL_BOOL, 8, 1},
+                                 {kDLInt, 8, 1},
+                                 {kDLInt, 16, 1},
+                                 {kDLInt, 32, 1},
+                                 {kDLInt, 64, 1},
+                                 {kDLUInt, 8, 1},
+                                 {kDLUInt, 16, 1},
+                                 {kDLUInt, 32, 1},
+                                 {kDLUInt, 64, 1},
+                                 {kDLFloat, 16, 1},
+                                 {kDLBfloat, 16, 1},
+                                 {kDLFloat, 32, 1},
+                                 {kDLFloat, 64, 1},
+                                 {NORN_DL_FLOAT8_E4M3FN, 8, 1},
+                                 {NORN_DL_FLOAT8_E5M2, 8, 1}};
+static_assert(std::size(kTypes) == kDTypeCount);
 
 }  // namespace
 

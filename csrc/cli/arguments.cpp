@@ -19,7 +19,13 @@ using Shape = std::vector<std::int64_t>;
 
 constexpr std::uint64_t kSignBit = std::uint64_t{1} << 63;
 
-bool is_float(DType dtype) { return dtype >= f16; }
+/// The stored bits of each float type's significand.
+const std::map<DType, int>& fraction_bits() {
+  static const std::map<DType, int> bits{{f8e5m2, 2}, {f8e4m3, 3}, {bf16, 7}, {f16, 10}, {f32, 23}, {f64, 52}};
+  return bits;
+}
+
+bool is_float(DType dtype) { return fraction_bits().contains(dtype); }
 
 std::int64_t parse_dim(const std::string& name, const std::string& text) {
   const std::optional<std::uint64_t> value = parse_unsigned(text);
@@ -56,7 +62,7 @@ Argument random_scalar(DType dtype, std::uint64_t word) {
 Tensor random_tensor(DType dtype, const Shape& shape, std::uint64_t bound, std::mt19937_64 random) {
   Tensor tensor(dtype, shape);
   const std::size_t width = size_of(dtype);
-  const int fraction = dtype == f16 ? 10 : dtype == bf16 ? 7 : dtype == f32 ? 23 : 52;
+  const int fraction = is_float(dtype) ? fraction_bits().at(dtype) : 0;
   for (std::int64_t i = 0, count = tensor.view().element_count(); i < count; ++i) {
     std::uint64_t bits = random();
     if (is_float(dtype)) {
@@ -130,9 +136,9 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
     } else if (is_tensor) {
       const std::string& path = found->second;
       if (missing == Missing::describe || can_read_twice(path)) {
-        call.arguments[i] = describe_tensor(path, entry.dtype == bf16);
+        call.arguments[i] = describe_tensor(path, entry.dtype);
       } else {
-        call.arguments[i] = call.tensors[i] = load_tensor(path, entry.dtype == bf16);
+        call.arguments[i] = call.tensors[i] = load_tensor(path, entry.dtype);
       }
       const Extents shape = call.arguments[i].tensor.shape();
       known.emplace_back(entry.name, Shape(shape.begin(), shape.end()));
@@ -167,7 +173,7 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
     if (const auto path = given.find(entry.name); path == given.end()) {
       tensor = random_tensor(entry.dtype, shapes[i], bound, random_for(i));
     } else if (can_read_twice(path->second)) {
-      tensor = load_tensor(path->second, entry.dtype == bf16);
+      tensor = load_tensor(path->second, entry.dtype);
     }
     tensor = moved_to(entry.device, tensor);
     call.arguments[i] = tensor;

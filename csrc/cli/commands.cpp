@@ -81,6 +81,12 @@ float from_f16(std::uint64_t bits) {
   return bits >> 15 ? -magnitude : magnitude;
 }
 
+/// Its bits are those of an f16 that is 256 times smaller.
+float from_f8e4m3(std::uint64_t bits) {
+  const std::uint64_t magnitude = bits & 127;
+  return magnitude == 127 ? NAN : 256 * from_f16((bits & 128) << 8 | magnitude << 7);
+}
+
 /// With enough digits to tell it from its neighbours.
 std::string element(const TensorView& view, std::int64_t index) {
   const std::size_t width = size_of(view.dtype), unused = 64 - 8 * width;
@@ -97,6 +103,8 @@ std::string element(const TensorView& view, std::int64_t index) {
     case i64: return fmt::to_string(static_cast<std::int64_t>(bits << unused) >> unused);
     case f16: return real(from_f16(bits), "{:.5g}");
     case bf16: return real(std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16)), "{:.4g}");
+    case f8e4m3: return real(from_f8e4m3(bits), "{:.4g}");
+    case f8e5m2: return real(from_f16(bits << 8), "{:.5g}");
     case f32: return real(std::bit_cast<float>(static_cast<std::uint32_t>(bits)), "{}");
     case f64: return real(std::bit_cast<double>(bits), "{}");
     default: return fmt::to_string(bits);

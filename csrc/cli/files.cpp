@@ -59,12 +59,12 @@ Fusion load_fusion(const std::string& path, const std::vector<std::string>& plug
   return progress.during("parsing", [&] { return parse(text, {.file = path, .registry = &registry}); });
 }
 
-Tensor load_tensor(const std::string& path, bool as_bf16) {
-  return read_npy_file(path, [&](std::istream& stream) { return read_npy(stream, as_bf16); });
+Tensor load_tensor(const std::string& path, DType wanted) {
+  return read_npy_file(path, [&](std::istream& stream) { return read_npy(stream, wanted); });
 }
 
-TensorView describe_tensor(const std::string& path, bool as_bf16) {
-  return read_npy_file(path, [&](std::istream& stream) { return describe_npy(stream, as_bf16); });
+TensorView describe_tensor(const std::string& path, DType wanted) {
+  return read_npy_file(path, [&](std::istream& stream) { return describe_npy(stream, wanted); });
 }
 
 bool can_read_twice(const std::string& path) {

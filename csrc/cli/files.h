@@ -10,9 +10,9 @@ namespace norn::cli {
 
 /// Its text may call the custom operations that the libraries `plugins` register.
 Fusion load_fusion(const std::string& path, const std::vector<std::string>& plugins, Progress& progress);
-Tensor load_tensor(const std::string& path, bool as_bf16);
+Tensor load_tensor(const std::string& path, DType wanted);
 /// The type and the sizes, from the header alone.
-TensorView describe_tensor(const std::string& path, bool as_bf16);
+TensorView describe_tensor(const std::string& path, DType wanted);
 /// False for a pipe.
 bool can_read_twice(const std::string& path);
 

@@ -18,9 +18,21 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::uint32_t kMaxHeaderBytes = 1 << 20;
 /// In the order of DType.
-constexpr std::string_view kCodes[] = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "u2", "f4", "f8"};
-/// Two raw bytes, which is how NumPy saves ml_dtypes.bfloat16.
-constexpr std::string_view kRawBf16 = "V2";
+constexpr std::string_view kCodes[] = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
+                                       "u8", "f2", "u2", "f4", "f8", "u1", "u1"};
+/// How NumPy saves the types of ml_dtypes.
+constexpr std::pair<std::string_view, DType> kExtensionCodes[] = {{"V2", bf16}, {"V1", f8e4m3}, {"f1", f8e5m2}};
+
+std::string_view code_of(DType dtype) { return kCodes[static_cast<int>(dtype)]; }
+
+std::optional<DType> type_of(std::string_view code) {
+  if (const auto* found = std::ranges::find(kCodes, code); found != std::end(kCodes))
+    return static_cast<DType>(found - kCodes);
+  for (const auto& [known, dtype] : kExtensionCodes) {
+    if (code == known) return dtype;
+  }
+  return {};
+}
 
 struct Header {
   DType dtype = f32;
@@ -105,10 +117,9 @@ class HeaderParser {
     const std::string_view description = quoted();
     const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
     if (code.starts_with('O')) refuse("the array holds pickled Python objects, which are never loaded");
-    const auto* found = std::ranges::find(kCodes, code);
-    if (found == std::end(kCodes) && code != kRawBf16)
-      refuse("the element type '{:.32}' is not supported", description);
-    header_.dtype = code == kRawBf16 ? bf16 : static_cast<DType>(found - kCodes);
+    const std::optional<DType> dtype = type_of(code);
+    if (!dtype) refuse("the element type '{:.32}' is not supported", description);
+    header_.dtype = *dtype;
     header_.big_endian = description.starts_with('>');
   }
 
@@ -156,7 +167,7 @@ void check_length(std::istream& stream, std::int64_t needed) {
   stream.seekg(start);
 }
 
-Header read_header(std::istream& stream, bool as_bf16) {
+Header read_header(std::istream& stream, std::optional<DType> wanted) {
   char magic[kMagic.size()];
   stream.read(magic, sizeof magic);
   if (!kMagic.starts_with(std::string_view(magic, stream.gcount()))) {
@@ -172,7 +183,7 @@ Header read_header(std::istream& stream, bool as_bf16) {
   if (length > kMaxHeaderBytes) refuse("the .npy header has {} bytes, over the limit of {}", length, kMaxHeaderBytes);
   const std::vector<char> text = take(stream, length, "header");
   Header header = HeaderParser({text.data(), text.size()}).parse();
-  if (as_bf16 && header.dtype == u16) header.dtype = bf16;
+  if (wanted && header.dtype == type_of(code_of(*wanted))) header.dtype = *wanted;
   header.bytes = data_bytes(header);
   check_length(stream, header.bytes);
   return header;
@@ -217,14 +228,14 @@ class FortranWriter {
 
 }  // namespace
 
-TensorView describe_npy(std::istream& stream, bool as_bf16) {
-  const Header header = read_header(stream, as_bf16);
+TensorView describe_npy(std::istream& stream, std::optional<DType> wanted) {
+  const Header header = read_header(stream, wanted);
   return {nullptr, header.dtype, header.shape};
 }
 
-Tensor read_npy(std::istream& stream, bool as_bf16) {
+Tensor read_npy(std::istream& stream, std::optional<DType> wanted) {
   constexpr std::int64_t kBlockBytes = 1 << 20;
-  const Header header = read_header(stream, as_bf16);
+  const Header header = read_header(stream, wanted);
   Tensor tensor(header.dtype, header.shape);
   FortranWriter reordering(tensor);
   std::vector<char> staging(header.fortran_order ? std::min(header.bytes, kBlockBytes) : 0);
@@ -241,7 +252,7 @@ Tensor read_npy(std::istream& stream, bool as_bf16) {
 std::string npy_header(DType dtype, Extents shape) {
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", size_of(dtype) == 1 ? '|' : '<',
-                  kCodes[static_cast<int>(dtype)], fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+                  code_of(dtype), fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   // The elements start at a multiple of 64 bytes.
   text.append(63 - (kMagic.size() + 4 + text.size()) % 64, ' ') += '\n';
   return std::string(kMagic) +

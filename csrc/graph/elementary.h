@@ -38,9 +38,11 @@
 #define NORN_PUBLIC_FUNCTIONS(ROW) NORN_RELEASED_FUNCTIONS(ROW) NORN_YIELDING_FUNCTIONS(ROW)
 
 // Only composites reach these: `gelu` the first, and the draws their own copies, whose bits never change.
-#define NORN_PRIVATE_FUNCTIONS(ROW)               \
-  ROW(gaussian_cdf, 1, 24, math::gaussian_cdf(x)) \
-  ROW(stream_erf, 1, 36, random::stream_erf(x))   \
-  ROW(stream_erfinv, 1, 60, random::stream_erfinv(x))
+#define NORN_PRIVATE_FUNCTIONS(ROW)                   \
+  ROW(gaussian_cdf, 1, 24, math::gaussian_cdf(x))     \
+  ROW(stream_erf, 1, 36, random::stream_erf(x))       \
+  ROW(stream_erfinv, 1, 60, random::stream_erfinv(x)) \
+  ROW(stream_exp2, 1, 15, random::stream_exp2(x))     \
+  ROW(stream_hazard, 1, 20, random::stream_minus_log_complement(x))
 
 #define NORN_ELEMENTARY_FUNCTIONS(ROW) NORN_PUBLIC_FUNCTIONS(ROW) NORN_PRIVATE_FUNCTIONS(ROW)

@@ -7,6 +7,7 @@
 #include "numerics/math/convert.h"
 #include "numerics/math/elementary.h"
 #include "numerics/random/philox.h"
+#include "numerics/random/rounding.h"
 #include "support/error.h"
 
 namespace norn::graph {
@@ -14,7 +15,7 @@ namespace {
 
 using math::Scalar;
 
-/// An element as it is computed with: an integer or bool in 64 bits, and a half as a float.
+/// An element as it is computed with: an integer or bool in 64 bits, and a narrow float as a float.
 template <DType kType>
 auto load(Bits bits) {
   const auto word = static_cast<std::uint32_t>(bits);
@@ -22,8 +23,8 @@ auto load(Bits bits) {
     return std::bit_cast<double>(bits);
   } else if constexpr (kType == f32) {
     return std::bit_cast<float>(word);
-  } else if constexpr (is_half(kType)) {
-    return (kType == f16 ? math::f16_to_f32<Scalar>(word) : math::bf16_to_f32<Scalar>(word)).value;
+  } else if constexpr (is_narrow_float(kType)) {
+    return math::narrow_to_f32<Scalar>(word, kType).value;
   } else if constexpr (kType == u64) {
     return bits;
   } else {
@@ -32,14 +33,14 @@ auto load(Bits bits) {
 }
 
 template <class T>
-Bits to_half(T x, DType dtype) {
+Bits to_narrow_float(T x, DType dtype) {
   Scalar<float> narrow;
   if constexpr (std::is_same_v<T, float>) {
     narrow = x;
   } else {
     narrow = math::to_f32_odd(Scalar<T>(x));
   }
-  return (dtype == f16 ? math::f32_to_f16(narrow) : math::f32_to_bf16(narrow)).value;
+  return math::f32_to_narrow(narrow, dtype).value;
 }
 
 Bits to_integer(Scalar<double> x, DType dtype) {
@@ -56,8 +57,8 @@ Bits store(T x) {
     return std::bit_cast<Bits>(static_cast<double>(x));
   } else if constexpr (kType == f32) {
     return std::bit_cast<std::uint32_t>(static_cast<float>(x));
-  } else if constexpr (is_half(kType)) {
-    return to_half(x, kType);
+  } else if constexpr (is_narrow_float(kType)) {
+    return to_narrow_float(x, kType);
   } else if constexpr (kType == boolean) {
     return x != 0;
   } else if constexpr (std::is_floating_point_v<T>) {
@@ -80,6 +81,18 @@ template <DType kFrom>
 Evaluator cast_from(DType result) {
   return for_dtype(
       result, []<DType kTo>() -> Evaluator { return [](Bits a, Bits, Bits) { return store<kTo>(load<kFrom>(a)); }; });
+}
+
+template <DType kFrom>
+Evaluator stochastic_cast_from(DType result) {
+  return for_dtype(result, []<DType kTo>() -> Evaluator {
+    if constexpr (is_float(kTo) && byte_width(kTo) < byte_width(kFrom)) {
+      return [](Bits word, Bits x, Bits) -> Bits {
+        return random::round_randomly(Scalar(load<kFrom>(x)), Scalar(static_cast<std::uint32_t>(word)), kTo).value;
+      };
+    }
+    return nullptr;
+  });
 }
 
 template <DType kType>
@@ -172,10 +185,10 @@ Evaluator typed_evaluator(Op op, DType result) {
     case Op::bitcast: return bitcast<kType>;
     default: break;
   }
-  if constexpr (is_half(kType)) {
+  if constexpr (is_narrow_float(kType)) {
     return nullptr;
   } else if constexpr (is_float(kType)) {
-    return float_evaluator<kType>(op);
+    return op == Op::stochastic_cast ? stochastic_cast_from<kType>(result) : float_evaluator<kType>(op);
   } else {
     return integer_evaluator<kType>(op);
   }

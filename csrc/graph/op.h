@@ -29,7 +29,7 @@ enum class Op : std::uint8_t {
 #undef NORN_ENUMERATOR
   bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, mul_high,
   eq, ne, lt, le,
-  select, cast, bitcast, bernoulli_threshold,
+  select, cast, bitcast, stochastic_cast, bernoulli_threshold,
 
   // views.cpp
   reshape, permute, broadcast, slice, windows, pad, concat, gather,
@@ -44,7 +44,7 @@ enum class Op : std::uint8_t {
   cumsum, cumprod, cummax, cummin, argsort, sorted, search, scatter,
 
   // random.cpp
-  draw, fold_in,
+  draw, sample, fold_in,
 
   // markers.cpp
   boundary, on_device, device_copy, copy,
@@ -96,6 +96,8 @@ struct OpInfo {
 
 const OpInfo& info(Op op);
 inline bool is(Op op, OpClass op_class) { return info(op).op_class == op_class; }
+/// Whether its elements are numbered, and come from a key in its first two operands.
+inline bool is_drawn(Op op) { return op == Op::draw || op == Op::sample; }
 /// Whether it is a *core*: a primitive whose operands get loops of their own, and whose kernel is built around it.
 inline bool is_core(Op op) { return is(op, OpClass::product) || (is(op, OpClass::line) && op != Op::sorted); }
 

@@ -27,7 +27,7 @@ struct Value {
 };
 
 /// The type that holds `dtype` in a kernel.
-constexpr DType storage_type(DType dtype) { return is_half(dtype) ? u16 : dtype; }
+constexpr DType storage_type(DType dtype) { return is_narrow_float(dtype) ? unsigned_type(byte_width(dtype)) : dtype; }
 
 /// The type that holds it in a tensor.
 constexpr DType memory_type(DType dtype) { return dtype == boolean ? u8 : storage_type(dtype); }
@@ -81,6 +81,8 @@ class Builder {
   void barrier() { effect({Code::barrier}); }
 
   void loop(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body, bool unroll = false);
+  /// Ends the loop in whose own block it stands, if `condition` holds.
+  void leave_if(Value condition) { effect({Code::leave, boolean, 1, {condition.id}}); }
   void when(Value condition, const std::function<void()>& body, const std::function<void()>& otherwise = {});
   /// Writes `body` as a block of its own, whose values end with it.
   void scope(const std::function<void()>& body);

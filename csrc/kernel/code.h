@@ -11,7 +11,7 @@
 
 namespace norn::kernel {
 
-/// Operands have the instruction's lanes unless told otherwise. There are no halves: they travel as u16.
+/// Operands have the instruction's lanes unless told otherwise. Narrow floats travel as u8 or u16.
 enum class Code : std::uint8_t {
   // Leaves, which stand in no block.
   constant,   // value: its bits
@@ -51,6 +51,7 @@ enum class Code : std::uint8_t {
   barrier,
 
   loop,     // (begin, end, step): its value is the counter; value: 1 to unroll it
+  leave,    // (condition): ends the loop in whose own block it stands
   branch,   // (condition): `body`, else `otherwise`
   comment,  // value: its number in Notes::comments
 };
@@ -60,7 +61,9 @@ const char* name(Code code);
 constexpr bool is_leaf(Code code) { return code <= Code::lane_list; }
 constexpr bool touches_memory(Code code) { return code >= Code::load && code <= Code::prefetch; }
 /// Whether it is needed although nothing reads it.
-constexpr bool has_effect(Code code) { return (touches_memory(code) && code != Code::load) || code == Code::barrier; }
+constexpr bool has_effect(Code code) {
+  return (touches_memory(code) && code != Code::load) || code == Code::barrier || code == Code::leave;
+}
 constexpr bool has_value(Code code) { return !has_effect(code) && code != Code::branch && code != Code::comment; }
 
 /// The parts of the two words that Code::dot multiplies. A schedule asks only for what its target has.

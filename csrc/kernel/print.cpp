@@ -7,11 +7,11 @@
 namespace norn::kernel {
 namespace {
 
-constexpr const char* kCodes[] = {"constant",    "parameter",  "special", "lane_list", "broadcast", "arithmetic",
-                                  "extreme",     "widen",      "narrow",  "popcount",  "dot",       "shuffle",
-                                  "split_lanes", "join_lanes", "any",     "lane_bits", "call",      "result",
-                                  "load",        "store",      "stream",  "atomic",    "prefetch",  "exchange",
-                                  "barrier",     "loop",       "if",      "comment"};
+constexpr const char* kCodes[] = {"constant",    "parameter",  "special",  "lane_list", "broadcast", "arithmetic",
+                                  "extreme",     "widen",      "narrow",   "popcount",  "dot",       "shuffle",
+                                  "split_lanes", "join_lanes", "any",      "lane_bits", "call",      "result",
+                                  "load",        "store",      "stream",   "atomic",    "prefetch",  "exchange",
+                                  "barrier",     "loop",       "leave if", "if",        "comment"};
 static_assert(std::size(kCodes) == static_cast<std::size_t>(Code::comment) + 1);
 constexpr const char* kSpecials[] = {"first_item", "end_item", "block", "thread"};
 constexpr const char* kSpaces[] = {"global", "local", "scratch", "shared"};

@@ -1,7 +1,8 @@
 // Writes routines, and calls of them.
 //
 // A routine has one lane, unless it branches. A branch for each lane would keep the lanes' instructions from
-// overlapping, so then it has kBranchingLanes, and they take the branch together.
+// overlapping, so then it has kBranchingLanes, and they take the branch together. One with a loop that it may leave
+// keeps its one lane, so that no lane has to wait for the turns of another.
 #include <algorithm>
 #include <numeric>
 
@@ -51,8 +52,9 @@ int Builder::find_routine(const std::string& name, const std::vector<NamedValue>
   const int number = static_cast<int>(std::ranges::find(routines, name, &Function::name) - routines.begin());
   if (number < routines.size()) return number;
   Function routine = write_routine(name, arguments, body, 1);
-  const bool branches = std::ranges::count(routine.instructions, Code::branch, &Instruction::code) > 0;
-  if (branches && routine.results.size() == 1) routine = write_routine(name, arguments, body, kBranchingLanes);
+  const auto has = [&](Code code) { return std::ranges::count(routine.instructions, code, &Instruction::code) > 0; };
+  if (has(Code::branch) && !has(Code::leave) && routine.results.size() == 1)
+    routine = write_routine(name, arguments, body, kBranchingLanes);
   routines.push_back(std::move(routine));
   return number;
 }

@@ -88,7 +88,7 @@ class Verifier {
     expect(current().dtype == to, "its result's type");
   }
 
-  void check_block(const Block& block) {
+  void check_block(const Block& block, bool is_loop = false) {
     for (int id : block) {
       ensure(id >= 0 && id < placed_.size(), "a kernel's block names no instruction");
       id_ = id;
@@ -96,10 +96,11 @@ class Verifier {
       placed_[id] = true;
       const Instruction& x = current();
       check(x);
+      expect(x.code != Code::leave || is_loop, "a place in a loop's own block");
       // A loop's counter lasts as long as its body, and any other value from here to the end of its block.
       visible_[id] = has_value(x.code);
       for (const Block* inner : {&x.body, &x.otherwise}) {
-        check_block(*inner);
+        check_block(*inner, x.code == Code::loop);
         for (int ended : *inner) visible_[ended] = false;
       }
       if (x.code == Code::loop) visible_[id] = false;
@@ -107,7 +108,7 @@ class Verifier {
   }
 
   void check(const Instruction& x) const {
-    expect(x.lanes >= 1 && !is_half(x.dtype), "at least one lane, of a type that is no half");
+    expect(x.lanes >= 1 && !is_narrow_float(x.dtype), "at least one lane, of a type that is no narrow float");
     expect(x.body.empty() || x.code == Code::loop || x.code == Code::branch, "no body");
     expect(x.otherwise.empty() || x.code == Code::branch, "no second body");
     for (int id : x.operands) {
@@ -161,6 +162,7 @@ class Verifier {
         for (int i = 0; i < 3; ++i) expect_operand(i, x.dtype, 1);
         expect(is_signed(x.dtype), "a signed counter");
         return expect(operand(2).code == Code::constant && to_int64(operand(2).value, x.dtype) > 0, "a positive step");
+      case Code::leave:
       case Code::branch: expect_operands(1, 1); return expect_operand(0, boolean, 1);
       case Code::comment: expect(x.value < function_.notes.comments.size(), "a text"); [[fallthrough]];
       default: expect_operands(0, 0);

@@ -27,6 +27,8 @@ int Context::cost() const {
 
 bool Context::has_draws() const { return std::ranges::count(elements.list, Kind::draw, &Element::kind) > 0; }
 
+bool Context::has_samplers() const { return std::ranges::count(elements.list, Kind::sample, &Element::kind) > 0; }
+
 std::string Context::name(int element) const {
   const std::string own = name_of(plan.graph, elements[element].node);
   return elements[element].is_symbol() ? own + "_index" : own;

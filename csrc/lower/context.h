@@ -40,6 +40,7 @@ struct Context {
   /// About how many instructions a point takes.
   int cost() const;
   bool has_draws() const;
+  bool has_samplers() const;
 
   /// For people. Several elements may have one name.
   std::string name(int element) const;

@@ -17,6 +17,13 @@ using Values = std::vector<Value>;
 Value low(Value x) { return convert(x, u32); }
 Value high(Value x) { return byte_width(x.dtype()) == 4 ? x.builder->constant(u32, 0) : low(x >> 32); }
 
+/// The high word of the counter for block `number` of a layer, which is a u32 or absent.
+Value high_in_layer(Value number, Value layer) {
+  return layer ? high(number) + (layer << (random::kLogLayerBlocks - 32)) : high(number);
+}
+
+Value layer_of(const DrawCall& call) { return call.key[0].builder->constant(u32, call.draw.layer); }
+
 template <class T, std::size_t N>
 Values values(const std::array<Traced<T>, N>& traced) {
   Values result;
@@ -37,14 +44,14 @@ Values philox_rounds(const Values& in) {
 }
 
 /// The four words of block `number`. With `wide_lanes`, each is the low half of a u64.
-Values philox_block(const Key& key, Value number, bool wide_lanes, const Target& target) {
+Values philox_block(const Key& key, Value number, Value layer, bool wide_lanes, const Target& target) {
   const auto word = [&](Value x) { return convert(x, wide_lanes ? u64 : u32); };
   const Value tick = named("tick", key[1] >> 2);
   const std::vector<NamedValue> arguments{
       {"counter0", word(named("tick_low", low(tick)))},
       {"counter1", word(named("tick_high", high(tick)))},
       {"counter2", word(number)},
-      {"counter3", word(high(number))},
+      {"counter3", word(high_in_layer(number, layer))},
       {"key0", word(named("seed_low", low(key[0])))},
       {"key1", word(named("seed_high", high(key[0])))},
   };
@@ -53,8 +60,8 @@ Values philox_block(const Key& key, Value number, bool wide_lanes, const Target&
 }
 
 /// The two words of block `number`.
-Values threefry_block(const Key& key, Value number, const Target& target) {
-  const std::vector<NamedValue> arguments{{"counter_high", high(number)},
+Values threefry_block(const Key& key, Value number, Value layer, const Target& target) {
+  const std::vector<NamedValue> arguments{{"counter_high", high_in_layer(number, layer)},
                                           {"counter_low", low(number)},
                                           {"key_high", low(key[0])},
                                           {"key_low", low(key[1])}};
@@ -64,7 +71,7 @@ Values threefry_block(const Key& key, Value number, const Target& target) {
 }
 
 Value threefry_element(const DrawCall& call, Value number) {
-  const Values block = threefry_block(call.key, number, call.target);
+  const Values block = threefry_block(call.key, number, layer_of(call), call.target);
   const auto transform = [&](const Values& in) -> Values {
     const std::array words{Word(in[0]), Word(in[1])};
     switch (call.dtype) {
@@ -103,6 +110,28 @@ Value interleave(Value a, Value b) {
   return shuffle({a, b}, picks);
 }
 
+/// A block for each lane.
+Values scattered_philox_blocks(const Key& key, Value number, Value layer, const Target& target) {
+  const int lanes = std::max({number.lanes(), key[0].lanes(), key[1].lanes()});
+  return philox_block(key, number, layer, target.multiplies_in_wide_lanes && lanes > 1, target);
+}
+
+/// The same as u32, for many lanes. They go through the rounds in groups whose words fit the registers.
+Values philox_blocks_in_groups(const DrawCall& call, Value number, Value layer) {
+  constexpr int kRegistersOfWord = 2;
+  const int lanes = std::max({number.lanes(), call.key[0].lanes(), call.key[1].lanes()});
+  const int group = std::min(lanes, kRegistersOfWord * call.target.vector_bytes / byte_width(u64));
+  std::array<Values, 4> parts;
+  for (int first = 0; first < lanes; first += group) {
+    const auto own = [&](Value x) { return x.lanes() == 1 ? x : slice(x, first, group); };
+    const Values w = scattered_philox_blocks({own(call.key[0]), own(call.key[1])}, own(number), layer, call.target);
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i].push_back(w[i]);
+  }
+  Values words;
+  for (const Values& part : parts) words.push_back(low(concatenate(part)));
+  return words;
+}
+
 // All elements of `count` consecutive blocks, in order.
 Value whole_blocks(const DrawCall& call, Value first, int count) {
   Builder& builder = *first.builder;
@@ -119,7 +148,7 @@ Value whole_blocks(const DrawCall& call, Value first, int count) {
   const Value base = wide_lanes ? convert(first, u64) : first;
   Value numbers = base + builder.lane_list(base.dtype(), block_in_lane);
   if (wide_lanes && byte_width(first.dtype()) == 4) numbers = numbers & 0xFFFFFFFF;
-  const Values w = philox_block(call.key, numbers, wide_lanes, call.target);
+  const Values w = philox_block(call.key, numbers, layer_of(call), wide_lanes, call.target);
 
   if (per_block == 2) {
     const std::vector<Value> pair = from_quad(call, w);
@@ -138,8 +167,7 @@ Value whole_blocks(const DrawCall& call, Value first, int count) {
 
 Value draw_scattered(const DrawCall& call, Value number, Value slot) {
   if (call.draw.algorithm == Algorithm::threefry) return threefry_element(call, number);
-  const int lanes = std::max({number.lanes(), call.key[0].lanes(), call.key[1].lanes()});
-  const Values w = philox_block(call.key, number, call.target.multiplies_in_wide_lanes && lanes > 1, call.target);
+  const Values w = scattered_philox_blocks(call.key, number, layer_of(call), call.target);
   const Value second_pair = (slot & 2) != 0;
   const std::vector<Value> pair =
       byte_width(call.dtype) == 8
@@ -169,14 +197,23 @@ Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligne
   return elements;
 }
 
+std::vector<Value> attempt_words(const DrawCall& call, Value number, Value attempt) {
+  const Value layer = named("layer", layer_of(call) + convert(attempt, u32));
+  if (call.draw.algorithm == Algorithm::philox) return philox_blocks_in_groups(call, number, layer);
+  const Value first = convert(number, unsigned_type(byte_width(number.dtype()))) << 1;
+  const Values front = threefry_block(call.key, first, layer, call.target);
+  const Values back = threefry_block(call.key, first | 1, layer, call.target);
+  return {front[0], front[1], back[0], back[1]};
+}
+
 Key lower_fold_in(Algorithm algorithm, const Key& key, Value data, const Target& target) {
   const Value top_bit = data.like(1) << 63;
   if (algorithm == Algorithm::threefry) {
-    const Values block = threefry_block(key, data & ~top_bit, target);
+    const Values block = threefry_block(key, data & ~top_bit, {}, target);
     return {convert(block[0], u64), convert(block[1], u64)};
   }
-  const Values w = philox_block(key, data | top_bit, false, target);
-  const auto join = [&](int i) { return convert(w[i], u64) | convert(w[i + 1], u64) << 32; };
+  const Values w = scattered_philox_blocks(key, data | top_bit, {}, target);
+  const auto join = [&](int i) { return (convert(w[i], u64) & UINT32_MAX) | convert(w[i + 1], u64) << 32; };
   return {join(0), join(2) & ~std::int64_t{3}};
 }
 

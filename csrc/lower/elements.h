@@ -17,6 +17,7 @@ struct Element {
     load,       // at the offset `position`, where all `conditions` are at least 0
     compute,    // the node's operation on `operands`
     draw,       // element number `position` of the key in `operands`; for torch_cuda, `conditions[0]` is the grid
+    sample,     // likewise, with parameters after the key
     gathered,   // its operand as an index into an axis of size `position`, or -1
     named,      // `position`, whose magnitude is at most `conditions[0]` wherever it is used
     choice,     // its first operand where all `conditions` are at least 0, else its second, or NaN or 0

@@ -5,6 +5,7 @@
 #include "numerics/math/convert.h"
 #include "numerics/math/elementary.h"
 #include "numerics/random/functions.h"
+#include "numerics/random/rounding.h"
 
 namespace norn::lower {
 namespace {
@@ -21,7 +22,9 @@ Value for_integer(DType dtype, Function function) {
 
 DType at_least_32_bits(DType dtype) { return byte_width(dtype) >= 4 ? dtype : i32; }
 
-bool converts(const Target& target, DType half) { return half == f16 ? target.converts_f16 : target.converts_bf16; }
+bool converts(const Target& target, DType narrow) {
+  return (narrow == f16 && target.converts_f16) || (narrow == bf16 && target.converts_bf16);
+}
 
 // Nothing unless `x` is the result of `op`.
 Value operand_of(Value x, Op op, int number) {
@@ -29,25 +32,28 @@ Value operand_of(Value x, Op op, int number) {
   return source.code == Code::arithmetic && source.op == op ? Value{x.builder, source.operands[number]} : Value{};
 }
 
-Value from_half(Value x, DType half, const Target& target) {
-  if (half == f16 && target.converts_f16) return x.builder->pure({Code::widen, f32, x.lanes(), {x.id}, Bits(half)});
+Value from_narrow_float(Value x, DType narrow, const Target& target) {
+  if (narrow == f16 && target.converts_f16) return x.builder->pure({Code::widen, f32, x.lanes(), {x.id}, Bits(f16)});
+  if (byte_width(narrow) == 1 && target.converts_f16) {
+    const Value half = math::f8_to_f16(Traced<std::uint16_t>(convert(x, u16)), narrow).value;
+    const Traced<float> scaled(from_narrow_float(half, f16, target));
+    return (math::f8_scale(narrow) == 1 ? scaled : scaled * math::f8_scale(narrow)).value;
+  }
   // A bf16 that was just rounded is still the upper half of a word.
-  if (const Value shifted = operand_of(x, Op::cast, 0); half == bf16 && shifted && shifted.dtype() == u32) {
+  if (const Value shifted = operand_of(x, Op::cast, 0); narrow == bf16 && shifted && shifted.dtype() == u32) {
     if (const Value count = operand_of(shifted, Op::shift_right, 1); count && count.constant() == 16) {
       return reinterpret(operand_of(shifted, Op::shift_right, 0) & 0xFFFF0000, f32);
     }
   }
-  const Word bits(convert(x, u32));
-  return (half == f16 ? math::f16_to_f32(bits) : math::bf16_to_f32(bits)).value;
+  return math::narrow_to_f32(Word(convert(x, u32)), narrow).value;
 }
 
-Value to_half(Value x, DType half, const Target& target) {
+Value to_narrow_float(Value x, DType narrow, const Target& target) {
   const auto to_odd = [&](auto type) { return math::to_f32_odd(Traced<decltype(type)>(x)); };
   if (x.dtype() == f64) x = to_odd(double{}).value;
   if (x.dtype() != f32) x = byte_width(x.dtype()) < 4 ? convert(x, f32) : for_integer(x.dtype(), to_odd);
-  if (converts(target, half)) return x.builder->pure({Code::narrow, u16, x.lanes(), {x.id}, Bits(half)});
-  const Traced<float> wide(x);
-  return convert((half == f16 ? math::f32_to_f16(wide) : math::f32_to_bf16(wide)).value, u16);
+  if (converts(target, narrow)) return x.builder->pure({Code::narrow, u16, x.lanes(), {x.id}, Bits(narrow)});
+  return convert(math::f32_to_narrow(Traced<float>(x), narrow).value, storage_type(narrow));
 }
 
 Value to_integer(Value x, DType result) {
@@ -62,8 +68,8 @@ Value to_integer(Value x, DType result) {
 
 Value cast(Value x, DType source, DType result, const Target& target) {
   if (source == result) return x;
-  if (is_half(source)) x = from_half(x, source, target);
-  if (is_half(result)) return to_half(x, result, target);
+  if (is_narrow_float(source)) x = from_narrow_float(x, source, target);
+  if (is_narrow_float(result)) return to_narrow_float(x, result, target);
   return is_float(x.dtype()) && is_integer(result) ? to_integer(x, result) : convert(x, result);
 }
 
@@ -75,6 +81,12 @@ Value bitcast(Value x, DType source, DType result) {
   };
   const Value is_nan = (bits & ~pattern(-0.0)) > pattern(std::numeric_limits<double>::infinity());
   return reinterpret(select(is_nan, pattern(std::numeric_limits<double>::quiet_NaN()), bits), storage_type(result));
+}
+
+Value stochastic_cast(Value word, Value x, DType result) {
+  const Value bits = x.dtype() == f32 ? random::round_randomly(Traced<float>(x), Word(word), result).value
+                                      : random::round_randomly(Traced<double>(x), Word(word), result).value;
+  return reinterpret(convert(bits, unsigned_type(byte_width(result))), storage_type(result));
 }
 
 Value float_extreme(Op op, Value a, Value b) {
@@ -157,6 +169,7 @@ Value lower_short_nan_bf16(Value x) { return convert(math::f32_to_bf16(Traced<fl
 Value lower_elementwise(Op op, DType source, DType result, std::vector<Value> operands, const Target& target) {
   if (op == Op::cast) return cast(operands[0], source, result, target);
   if (op == Op::bitcast) return bitcast(operands[0], source, result);
+  if (op == Op::stochastic_cast) return stochastic_cast(operands[0], operands[1], result);
   const int lanes = std::max(operands.front().lanes(), operands.back().lanes());
   const Value a = broadcast(operands.front(), lanes), b = broadcast(operands.back(), lanes);
 

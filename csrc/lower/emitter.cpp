@@ -7,6 +7,7 @@
 #include "graph/evaluate.h"
 #include "lower/access.h"
 #include "lower/operations.h"
+#include "lower/samplers.h"
 
 namespace norn::lower {
 
@@ -104,6 +105,7 @@ Value Emitter::compute(int id) {
     case Kind::gathered: return position_in(operands[0], element.position);
     case Kind::choice: return choice(element, operands);
     case Kind::draw: return draw(element, operands);
+    case Kind::sample: return sample(element, operands);
     default: return operation(element, operands);
   }
 }
@@ -158,6 +160,11 @@ Value Emitter::draw(const Element& element, const std::vector<Value>& operands) 
   }
   const Value number = index(element.position);
   return draw_scattered(call, number >> log_per_block, number & (per_block - 1));
+}
+
+Value Emitter::sample(const Element& element, const std::vector<Value>& operands) {
+  const graph::Node& node = context.plan.graph[element.node];
+  return sample_under_mask({node, operands, index(element.position), context.target});
 }
 
 Value Emitter::operation(const Element& element, const std::vector<Value>& operands) {

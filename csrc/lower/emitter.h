@@ -97,6 +97,7 @@ class Emitter {
   Value load(const Element& element);
   Value choice(const Element& element, const std::vector<Value>& operands);
   Value draw(const Element& element, const std::vector<Value>& operands);
+  Value sample(const Element& element, const std::vector<Value>& operands);
   Value operation(const Element& element, const std::vector<Value>& operands);
 
   /// For each element, its latest value and the block that it lasts for.

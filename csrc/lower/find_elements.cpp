@@ -158,7 +158,7 @@ class Finder {
     std::vector<int> operands(node.operands.size());
     for (int i = 0; i < operands.size(); ++i) operands[i] = find(node.operands[i], source(node, i, index), needed);
     if (is_view || is(node.op, graph::OpClass::marker)) return operands[0];
-    return node.op == Op::draw ? compute_draw(id, index, operands) : add({Kind::compute, id, operands});
+    return is_drawn(node.op) ? compute_draw(id, index, operands) : add({Kind::compute, id, operands});
   }
 
   /// A pad or a concatenation takes its first operand within that one's extent, and its second elsewhere.
@@ -216,7 +216,7 @@ class Finder {
     return add({Kind::choice, id, {find(table, in_table, joined(needed, in_range))}, {}, in_range});
   }
 
-  int compute_draw(NodeId id, const Index& index, const std::vector<int>& key) {
+  int compute_draw(NodeId id, const Index& index, const std::vector<int>& operands) {
     const graph::Node& node = graph_[id];
     const int rank = static_cast<int>(node.sizes.size()) / 2;
     const Shape whole(node.sizes.begin(), node.sizes.begin() + rank);
@@ -225,7 +225,8 @@ class Finder {
     for (int axis = 0; axis < rank; ++axis) in_whole[axis] = in_whole[axis] + origin[axis];
     count(whole);
 
-    Element element{Kind::draw, id, key, simplified(sym::linearize(in_whole, whole))};
+    const Kind kind = node.op == Op::draw ? Kind::draw : Kind::sample;
+    Element element{kind, id, operands, simplified(sym::linearize(in_whole, whole))};
     if (random::Draw::unpack(node.value).algorithm == random::Algorithm::torch_cuda) {
       element.conditions = {torch_cuda_grid(sym::product(whole), node.sizes.back())};
     }

@@ -157,7 +157,8 @@ class Extractor {
   /// Each use gets a constant of its own, so that two numbers which happen to be equal do not change the form.
   NodeId add_constant(const graph::Node& reader, int operand) {
     const NodeId source = reader.operands[operand];
-    if (is(reader.op, graph::OpClass::random)) return add_key_word(source, operand);
+    const bool is_parameter = reader.op == Op::sample && operand >= 2;
+    if (is(reader.op, graph::OpClass::random) && !is_parameter) return add_key_word(source, operand);
     const NodeId own = add(plan_.graph[source], source);
     if (!gains_by_constant(reader, operand, plan_.graph[source].dtype)) form_.literals.push_back(own);
     return own;
@@ -181,7 +182,7 @@ class Extractor {
       node.operands[i] = plan_.graph[operand].op == Op::constant ? add_constant(original, i) : copy_of(operand);
     }
     // A slice's step and a pad's width may equal an open size by chance.
-    for (Expr& size : node.sizes) size = node.op != Op::draw && size.constant() ? size : renamed(size);
+    for (Expr& size : node.sizes) size = !is_drawn(node.op) && size.constant() ? size : renamed(size);
     const bool has_literal = node.op == Op::slice && node.sizes[0].constant();
     const NodeId own = add(std::move(node), source);
     if (has_literal) form_.literals.push_back(own);

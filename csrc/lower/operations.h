@@ -35,6 +35,8 @@ Value draw_scattered(const DrawCall& call, Value number, Value slot);
 /// The elements from number `first` on, for a key of one lane, with each block computed once.
 /// `aligned` says that `first` begins a block.
 Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligned);
+/// The four u32 that element `number` of a sampler reads at its attempt number `attempt`, an i32.
+std::vector<Value> attempt_words(const DrawCall& call, Value number, Value attempt);
 Key lower_fold_in(random::Algorithm algorithm, const Key& key, Value data, const Target& target);
 
 }  // namespace norn::lower

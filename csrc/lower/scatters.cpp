@@ -22,7 +22,7 @@ bool Scatter::is_exact() const { return combiner != Op::copy && (combiner != Op:
 
 // Rounding keeps the order of numbers, so an extreme may be rounded at every step.
 bool Scatter::rounds_once(Context& context) const {
-  return is_half(dtype) && combiner == Op::add &&
+  return is_narrow_float(dtype) && combiner == Op::add &&
          !context.probe.at_most(lines.source, 1, "whether a line has one index");
 }
 

@@ -1,6 +1,8 @@
 // Records generic numeric code.
 #include "lower/traced.h"
 
+#include <algorithm>
+
 #include "graph/evaluate.h"
 #include "support/error.h"
 
@@ -35,25 +37,28 @@ Value trace_rarely(Value condition, const std::function<Operand()>& slow, const 
   return result.get();
 }
 
-void trace_repeat(int count, std::vector<Operand>& state, const std::function<void()>& step) {
-  Builder* builder = nullptr;
+int widest(std::span<const Operand> operands) {
   int lanes = 1;
-  for (const Operand& x : state) {
-    if (!x.value) continue;
-    builder = x.value.builder;
-    lanes = std::max(lanes, x.value.lanes());
-  }
-  ensure(builder != nullptr, "a loop has no state that varies");
+  for (const Operand& x : operands) lanes = std::max(lanes, x.value ? x.value.lanes() : 1);
+  return lanes;
+}
+
+void trace_repeat(int most, std::vector<Operand>& state, const std::function<Value(Value)>& step) {
+  const auto varying = std::ranges::find_if(state, [](const Operand& x) { return static_cast<bool>(x.value); });
+  ensure(varying != state.end(), "a loop has no state that varies");
+  Builder* builder = varying->value.builder;
   std::vector<Variable> variables;
   variables.reserve(state.size());
-  for (const Operand& x : state) variables.emplace_back("state", broadcast(x.in(*builder), lanes));
+  for (const Operand& x : state)
+    variables.emplace_back("state", x.value ? x.value : broadcast(x.in(*builder), widest(state)));
   const auto read = [&] {
     for (int i = 0; i < state.size(); ++i) state[i].value = variables[i].get();
   };
-  builder->loop(builder->constant(i32, 0), builder->constant(i32, count), 1, [&](Value) {
+  builder->loop(builder->constant(i32, 0), builder->constant(i32, most), 1, [&](Value turn) {
     read();
-    step();
+    const Value goes_on = step(turn);
     for (int i = 0; i < state.size(); ++i) variables[i].set(state[i].in(*builder));
+    if (goes_on) builder->leave_if(~any(goes_on));
   });
   read();
 }

@@ -100,21 +100,36 @@ Traced<T> rarely(Traced<bool> condition, Slow slow, Traced<T> usual) {
   return Traced<T>(trace_rarely(condition.value, [&] { return Operand(slow()); }, usual));
 }
 
-/// `step` must keep to the lanes that the widest of `state` has.
-void trace_repeat(int count, std::vector<Operand>& state, const std::function<void()>& step);
+/// The most lanes that one of `operands` has.
+int widest(std::span<const Operand> operands);
+/// `step` gives the lanes that go on, or nothing for all.
+void trace_repeat(int most, std::vector<Operand>& state, const std::function<Value(Value turn)>& step);
 
 template <class T, std::size_t N, class Step>
-std::array<Traced<T>, N> repeat(int count, std::array<Traced<T>, N> state, Step step) {
+std::array<Traced<T>, N> repeat_while(int most, std::array<Traced<T>, N> state, Step step) {
   std::vector<Operand> operands(state.begin(), state.end());
   const auto read = [&] {
     for (std::size_t i = 0; i < N; ++i) state[i] = Traced<T>(operands[i]);
-    return state;
   };
-  trace_repeat(count, operands, [&] {
-    const std::array<Traced<T>, N> next = step(read());
-    operands.assign(next.begin(), next.end());
+  trace_repeat(most, operands, [&](Value turn) {
+    read();
+    const Traced<bool> goes_on = step(state, Traced<std::int32_t>(turn));
+    operands.assign(state.begin(), state.end());
+    return goes_on.value;
   });
-  return read();
+  read();
+  return state;
+}
+
+/// `step` must keep to the lanes that the widest of `first` has.
+template <class T, std::size_t N, class Step>
+std::array<Traced<T>, N> repeat(int count, std::array<Traced<T>, N> first, Step step) {
+  const int lanes = widest(std::vector<Operand>(first.begin(), first.end()));
+  for (Traced<T>& x : first) x.value = x.value ? broadcast(x.value, lanes) : x.value;
+  return repeat_while(count, first, [&](std::array<Traced<T>, N>& state, Traced<std::int32_t>) {
+    state = step(state);
+    return Traced<bool>(true);
+  });
 }
 
 }  // namespace norn::lower

@@ -7,8 +7,8 @@
 namespace norn {
 
 std::string to_string(DType dtype) {
-  constexpr const char* kNames[kDTypeCount] = {"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
-                                               "u32",  "u64", "f16", "bf16", "f32", "f64"};
+  constexpr const char* kNames[kDTypeCount] = {"bool", "i8",  "i16",  "i32", "i64", "u8",     "u16",   "u32",
+                                               "u64",  "f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2"};
   return static_cast<int>(dtype) < kDTypeCount ? kNames[static_cast<int>(dtype)] : "an unknown type";
 }
 

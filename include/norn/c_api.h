@@ -24,6 +24,9 @@ typedef struct DLTensor DLTensor;
 
 /** DLPack's type code for bool, which its headers before 0.8 lack. A bool has 8 bits. */
 #define NORN_DL_BOOL 6
+/** Its codes for f8e4m3 and f8e5m2, which its headers before 1.1 lack. */
+#define NORN_DL_FLOAT8_E4M3FN 10
+#define NORN_DL_FLOAT8_E5M2 12
 
 /** One of the values below. */
 typedef int32_t norn_status;

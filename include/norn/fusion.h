@@ -170,6 +170,7 @@ class NORN_API Value {
   friend void sort(const Value&, int, ops::NotAFlag auto descending) = delete;
   friend void argsort(const Value&, int, ops::NotAFlag auto descending) = delete;
   friend void searchsorted(const Value&, const Value&, ops::NotAFlag auto right) = delete;
+  friend void choice(const Value&, const Dim&, ops::NotAFlag auto replace) = delete;
   friend void gelu(const Value&, ops::NotAFlag auto approximate) = delete;
   friend void gelu_backward(const Value&, const Value&, ops::NotAFlag auto approximate) = delete;
   friend void attention(const Value&, const Value&, const Value&, const Value&, ops::NotAFlag auto causal,
@@ -234,6 +235,64 @@ class Key {
   template <class Options = DrawOptions>
   friend Value dropout(const Value& x, const Value& p, const Key& key) {
     return dropout(x, p, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value laplace(Fusion& fusion, const Dims& shape, const Key& key, DType dtype = f32) {
+    return laplace(fusion, shape, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value logistic(Fusion& fusion, const Dims& shape, const Key& key, DType dtype = f32) {
+    return logistic(fusion, shape, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value cauchy(Fusion& fusion, const Dims& shape, const Key& key, DType dtype = f32) {
+    return cauchy(fusion, shape, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value gamma(Fusion& fusion, const Dims& shape, const Value& concentration, const Key& key, DType dtype = f32) {
+    return gamma(fusion, shape, concentration, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value beta(Fusion& fusion, const Dims& shape, const Value& a, const Value& b, const Key& key,
+                    DType dtype = f32) {
+    return beta(fusion, shape, a, b, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value chi_square(Fusion& fusion, const Dims& shape, const Value& df, const Key& key, DType dtype = f32) {
+    return chi_square(fusion, shape, df, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value student_t(Fusion& fusion, const Dims& shape, const Value& df, const Key& key, DType dtype = f32) {
+    return student_t(fusion, shape, df, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value poisson(Fusion& fusion, const Dims& shape, const Value& rate, const Key& key, DType dtype = i64) {
+    return poisson(fusion, shape, rate, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value binomial(Fusion& fusion, const Dims& shape, const Value& count, const Value& p, const Key& key,
+                        DType dtype = i64) {
+    return binomial(fusion, shape, count, p, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value geometric(Fusion& fusion, const Dims& shape, const Value& p, const Key& key, DType dtype = i64) {
+    return geometric(fusion, shape, p, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value dirichlet(const Value& concentration, const Key& key, DType dtype = f32) {
+    return dirichlet(concentration, dtype, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value permutation(Fusion& fusion, const Dim& n, const Key& key) {
+    return permutation(fusion, n, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value choice(const Value& weights, const Dim& count, const Key& key, bool replace = true) {
+    return choice(weights, count, replace, Options{key, {}, {}});
+  }
+  template <class Options = DrawOptions>
+  friend Value stochastic_cast(const Value& x, DType dtype, const Key& key) {
+    return stochastic_cast(x, dtype, Options{key, {}, {}});
   }
 };
 

@@ -62,6 +62,45 @@ NORN_API Value randint(Fusion& fusion, const Dims& shape, const Value& low, cons
 NORN_API Value categorical(const Value& logits, const DrawOptions& options = {});
 /// Zeroes each element with probability p, and scales the others by 1 / (1 - p).
 NORN_API Value dropout(const Value& x, const Value& p, const DrawOptions& options = {});
+/// Standard Laplace floats.
+NORN_YIELDS NORN_API Value laplace(Fusion& fusion, const Dims& shape, DType dtype = f32,
+                                   const DrawOptions& options = {});
+/// Standard logistic floats.
+NORN_YIELDS NORN_API Value logistic(Fusion& fusion, const Dims& shape, DType dtype = f32,
+                                    const DrawOptions& options = {});
+/// Standard Cauchy floats.
+NORN_YIELDS NORN_API Value cauchy(Fusion& fusion, const Dims& shape, DType dtype = f32,
+                                  const DrawOptions& options = {});
+/// Gamma floats of scale 1.
+NORN_YIELDS NORN_API Value gamma(Fusion& fusion, const Dims& shape, const Value& concentration, DType dtype = f32,
+                                 const DrawOptions& options = {});
+/// Beta floats.
+NORN_YIELDS NORN_API Value beta(Fusion& fusion, const Dims& shape, const Value& a, const Value& b, DType dtype = f32,
+                                const DrawOptions& options = {});
+/// Chi-square floats with `df` degrees of freedom.
+NORN_YIELDS NORN_API Value chi_square(Fusion& fusion, const Dims& shape, const Value& df, DType dtype = f32,
+                                      const DrawOptions& options = {});
+/// Floats of Student's t with `df` degrees of freedom.
+NORN_YIELDS NORN_API Value student_t(Fusion& fusion, const Dims& shape, const Value& df, DType dtype = f32,
+                                     const DrawOptions& options = {});
+/// Poisson counts. Like the next two, they may have a float type.
+NORN_YIELDS NORN_API Value poisson(Fusion& fusion, const Dims& shape, const Value& rate, DType dtype = i64,
+                                   const DrawOptions& options = {});
+/// The successes among `count` trials.
+NORN_YIELDS NORN_API Value binomial(Fusion& fusion, const Dims& shape, const Value& count, const Value& p,
+                                    DType dtype = i64, const DrawOptions& options = {});
+/// The trials up to the first success, with that one.
+NORN_YIELDS NORN_API Value geometric(Fusion& fusion, const Dims& shape, const Value& p, DType dtype = i64,
+                                     const DrawOptions& options = {});
+/// Shares that add up to 1 along the last axis.
+NORN_YIELDS NORN_API Value dirichlet(const Value& concentration, DType dtype = f32, const DrawOptions& options = {});
+/// The integers below n, in random order.
+NORN_YIELDS NORN_API Value permutation(Fusion& fusion, const Dim& n, const DrawOptions& options = {});
+/// `count` indices into the last axis, drawn in proportion to the weights.
+NORN_YIELDS NORN_API Value choice(const Value& weights, const Dim& count, bool replace = true,
+                                  const DrawOptions& options = {});
+/// One of the two numbers of a float type that are next to x, so that the mean is x.
+NORN_YIELDS NORN_API Value stochastic_cast(const Value& x, DType dtype, const DrawOptions& options = {});
 
 /// A key outside any fusion. `philox_key` and `threefry_key` make the same key from its seed and offset.
 class NORN_API HostKey {

@@ -11,7 +11,8 @@
 
 namespace norn {
 
-enum class DType : std::uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 };
+/// `f8e4m3` and `f8e5m2` are PyTorch's `float8_e4m3fn` and `float8_e5m2`. Later releases may add types at the end.
+enum class DType : std::uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, f8e4m3, f8e5m2 };
 using enum DType;
 
 /// The type's name in the text format.

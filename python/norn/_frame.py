@@ -21,7 +21,8 @@ _FAMILIES = {
 TYPE_NAMES = {t: f"{name}{8 * t.itemsize}" for (_, name), types in _FAMILIES.items() for t in types}
 TYPE_NAMES[torch.bool] = "bool"
 TYPE_CODES = {t: (code, 8 * t.itemsize) for (code, _), types in _FAMILIES.items() for t in types}
-TYPE_CODES[torch.bool] = (6, 8)
+# A Program takes the 8-bit floats too. The back end leaves them to PyTorch.
+TYPE_CODES |= {torch.bool: (6, 8), torch.float8_e4m3fn: (10, 8), torch.float8_e5m2: (12, 8)}
 
 
 @dataclass(frozen=True)

@@ -106,3 +106,17 @@ def test_the_package_has_the_librarys_version_and_says_when_that_is_missing(monk
     monkeypatch.setenv("NORN_LIBRARY", "/nowhere/libnorn.so")
     with pytest.raises(OSError, match="set NORN_LIBRARY"):
         norn._library.library.__wrapped__()
+
+
+@pytest.mark.parametrize("narrow", [torch.float8_e4m3fn, torch.float8_e5m2])
+@pytest.mark.parametrize("wide", [torch.float16, torch.bfloat16])
+def test_casts_every_half_to_eight_bits_as_pytorch_does(device, wide, narrow):
+    names = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float8_e4m3fn: "f8e4m3", torch.float8_e5m2: "f8e5m2"}
+    text = "dim n\ninput x: {}[n]\ny = cast(x, {})\noutput y"
+    x = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(wide)
+    (y,) = norn.Program(text.format(names[wide], names[narrow]), device)(x.to(device))
+    (back,) = norn.Program(text.format(names[narrow], "f32"), device)(y)
+    is_number = ~x.isnan()
+    assert y.dtype == narrow
+    assert torch.equal(y.cpu().view(torch.uint8)[is_number], x.to(narrow).view(torch.uint8)[is_number])
+    torch.testing.assert_close(back.cpu(), x.to(narrow).float(), rtol=0, atol=0, equal_nan=True)

@@ -18,14 +18,15 @@ Array operand(DType dtype, int which) {
   return array;
 }
 
-/// Every pattern of a half, or for a wider float each half, each tie between two, and the neighbours of the ties.
-Array around_halves(DType half, DType dtype) {
+/// Every pattern of a narrow float, or for a wider one each of those, each tie between two, and the neighbours of the
+/// ties.
+Array around_narrow(DType narrow, DType dtype) {
   std::vector<std::uint64_t> patterns;
-  for (std::uint64_t bits = 0; bits < 65536; ++bits) {
-    const double value = decode(bits, half), next = decode(bits + 1, half);
-    patterns.push_back(dtype == half ? bits : encode(value, dtype));
-    if (dtype == half || !std::isfinite(value)) continue;
-    const double step = std::isinf(next) ? value - decode(bits - 1, half) : next - value;
+  for (std::uint64_t bits = 0; bits < std::uint64_t{1} << 8 * size_of(narrow); ++bits) {
+    const double value = decode(bits, narrow), next = decode(bits + 1, narrow);
+    patterns.push_back(dtype == narrow ? bits : encode(value, dtype));
+    if (size_of(dtype) < 4 || !std::isfinite(value)) continue;
+    const double step = !std::isfinite(next) ? value - decode(bits - 1, narrow) : next - value;
     const std::uint64_t tie = encode(value + step / 2, dtype);
     patterns.insert(patterns.end(), {tie - 1, tie, tie + 1});
   }
@@ -88,7 +89,7 @@ TEST_P(Compiled, IntegerOperations) {
 TEST_P(Compiled, FloatOperations) {
   const Strings exact =
       applied({"floor", "ceil", "round", "trunc", "reciprocal", "sqrt", "rsqrt", "isnan", "isinf", "isfinite"}, "(a)");
-  for (const DType dtype : kFloatTypes) {
+  for (const DType dtype : {f8e4m3, f16, bf16, f32, f64}) {
     expect_expressions(device(), kOfEveryType + kOfNumbers + exact + Strings{"a / b"},
                        {operand(dtype, 0), operand(dtype, 1), operand(dtype, 2)});
   }
@@ -117,11 +118,11 @@ TEST_P(Compiled, EveryCast) {
   }
 }
 
-TEST_P(BackEnd, ConvertsEveryHalfAndEveryTieBetweenTwo) {
-  for (const DType half : {f16, bf16}) {
+TEST_P(BackEnd, ConvertsEveryNarrowFloatAndEveryTieBetweenTwo) {
+  for (const DType narrow : {f16, bf16, f8e4m3, f8e5m2}) {
     for (const auto& [from, to] :
-         {std::pair{half, f32}, {half, f64}, {f32, half}, {f64, half}, {half, half == f16 ? bf16 : f16}}) {
-      const Array source = around_halves(half, from), expected(to, source.shape, source.numbers());
+         {std::pair{narrow, f32}, {narrow, f64}, {f32, narrow}, {f64, narrow}, {narrow, narrow == f16 ? bf16 : f16}}) {
+      const Array source = around_narrow(narrow, from), expected(to, source.shape, source.numbers());
       const std::string text =
           fmt::format("dim N\ninput x: {}[N]\ny = cast(x, {})\noutput y", to_string(from), to_string(to));
       for (const std::string& processor : processors(device())) {

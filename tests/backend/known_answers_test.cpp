@@ -82,10 +82,11 @@ TEST_P(BackEnd, GivesTheKnownSums) {
   EXPECT_EQ(rows, 6);
 }
 
-TEST_P(BackEnd, GivesJaxsValues) {
+/// Runs a file of statements, each with its recorded values after a bar.
+void expect_file(const std::string& name, Device device) {
   std::vector<Strings> rows;
   std::string text = "scalar seed: u64\nk = threefry_key(seed)\n";
-  for (const std::string& line : data_lines("jax.txt")) {
+  for (const std::string& line : data_lines(name)) {
     const Strings parts = split_at(line, '|');
     text += parts[0] + '\n';
     if (parts.size() == 1) continue;
@@ -93,11 +94,22 @@ TEST_P(BackEnd, GivesJaxsValues) {
     rows.push_back(parts);
   }
   ASSERT_GT(rows.size(), 30);
-  const Results results = run(program(text), {0x123456789abcdef});
+  const Results results = run(build(text, device), {0x123456789abcdef});
   for (std::size_t i = 0; i < rows.size(); ++i) {
     SCOPED_TRACE(rows[i][0]);
     expect_recorded(split_at(rows[i][1], ' '), results[i], rows[i][0].find("truncated") != std::string::npos);
   }
+}
+
+TEST_P(BackEnd, GivesJaxsValues) { expect_file("jax.txt", device()); }
+
+TEST_P(BackEnd, GivesWhatTheManualDefines) { expect_file("draws.txt", device()); }
+
+// With three rounds of sorting. These are the last five of jax.random.permutation(jax.random.key(7), n).
+TEST(Permutations, OfMillionsAreJaxs) {
+  const Program last = build("dim N\ny = permutation(N, threefry_key(7))[-5:]\noutput y", Device::cpu());
+  EXPECT_EQ(run(last, {2642245})[0].numbers(), (Numbers{1004290, 1224010, 1827948, 1136774, 1704237}));
+  EXPECT_EQ(run(last, {2642246})[0].numbers(), (Numbers{625547, 729159, 247107, 1191432, 2388214}));
 }
 
 TEST_P(BackEnd, GivesWhatPyTorchPrintsOnAnH100) {
@@ -137,6 +149,44 @@ TEST_P(BackEnd, KeepsTheBitsOfTheInexactDraws) {
     for (int i = 0; i < count; ++i)
       actual[i / 4] = hash({results[i].bytes.data(), results[i].bytes.size()}, actual[i / 4]);
     EXPECT_EQ(actual, hashes) << fmt::format("{}: {:#x}", key, fmt::join(actual, ", "));
+  }
+}
+
+// So do these. Each parameter lies on both sides of its switches of algorithm.
+TEST_P(BackEnd, KeepsTheBitsOfTheSamplersAndTheirKin) {
+  const std::vector<std::pair<std::string, std::array<std::uint64_t, 2>>> pinned{
+      {"laplace([N], TYPE, k) + logistic([N], TYPE, k) + cauchy([N], TYPE, k)", {0, 0}},
+      {"gamma([N], a, TYPE, k)", {0, 0}},
+      {"chi_square([N], a, TYPE, k)", {0, 0}},
+      {"student_t([N], a, TYPE, k)", {0, 0}},
+      {"beta([N], a, flip(a, 0), TYPE, k)", {0, 0}},
+      {"dirichlet(reshape(a, [4, -1]), TYPE, k)", {0, 0}},
+      {"poisson([N], a, TYPE, k)", {0, 0}},
+      {"binomial([N], floor(a), p, TYPE, k)", {0, 0}},
+      {"geometric([N], p, TYPE, k)", {0, 0}},
+      {"concat([choice(p, 300, key=k), choice(p, 300, false, k), permutation(N, k)], 0)", {0, 0}},
+      {"cast(stochastic_cast(cast(a - 2, TYPE), bf16, k), f64) + stochastic_cast(cast(p, TYPE), f8e4m3, k)", {0, 0}},
+  };
+  constexpr int kCount = 1200;
+  Array a(f64, {kCount}), p(f64, {kCount});
+  for (int i = 0; i < kCount; ++i) {
+    a.set(i, std::ldexp(1 + i % 7, i % 31 - 10));
+    p.set(i, (1 + i % 63) / 64.0);
+  }
+  for (const bool is_threefry : {false, true}) {
+    std::string text = fmt::format("dim N\ninput a: f64[N]\ninput p: f64[N]\nk = {}\n",
+                                   is_threefry ? "threefry_key(42)" : "philox_key(42, 8)");
+    for (std::size_t i = 0; i < pinned.size(); ++i) {
+      text += fmt::format("x{0} = {1}\ny{0} = {2}\noutput x{0}, y{0}\n", i, replaced(pinned[i].first, "TYPE", "f32"),
+                          replaced(pinned[i].first, "TYPE", "f64"));
+    }
+    const Results results = run(program(text), {a, p});
+    for (std::size_t i = 0; i < pinned.size(); ++i) {
+      std::uint64_t actual = 0;
+      for (const Array& each : {results[2 * i], results[2 * i + 1]})
+        actual = hash({each.bytes.data(), each.bytes.size()}, actual);
+      EXPECT_EQ(actual, pinned[i].second[is_threefry]) << fmt::format("{}: {:#x}", pinned[i].first, actual);
+    }
   }
 }
 

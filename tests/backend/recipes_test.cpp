@@ -67,6 +67,46 @@ TEST_P(BackEnd, TheValueAtRiskIsThatOfANormalLoss) {
   EXPECT_NEAR(y[1][0], 5 * 2.063, 0.4);
 }
 
+TEST_P(BackEnd, AdamWMovesBf16WeightsByStepsThatRoundingWouldDrop) {
+  constexpr int kWeights = 512, kSteps = 50;
+  const Program adamw = program(recipe("AdamW on bf16 weights"));
+  Results state{Array(bf16, {kWeights}, {1.5}), Array(bf16, {kWeights}), Array(bf16, {kWeights})};
+  Generator generator(kSeed);
+  // With a constant gradient each step is the rate, an eighth of the distance between two weights.
+  double expected = 1.5;
+  for (int step = 1; step <= kSteps; ++step) {
+    const Call call{{state[0], state[1], state[2], Array(bf16, {kWeights}, {0.25}), 1e-3, 0.1, step}};
+    state = execute(adamw, call, {.generator = &generator});
+    expected = expected * (1 - 1e-4) - 1e-3;
+  }
+  const Numbers weights = state[0].numbers();
+  EXPECT_NEAR(std::accumulate(weights.begin(), weights.end(), 0.0) / kWeights, expected, 0.004);
+  if (!on_reference()) {
+    EXPECT_EQ(schedules(adamw).size(), 1);
+  }
+}
+
+TEST_P(BackEnd, TheJumpDiffusionHasMertonsPrice) {
+  const double spot = 100, strike = 105, interest = 0.05, volatility = 0.2, rate = 1.5, mean = -0.1, deviation = 0.15;
+  // Given the number of jumps in the year, Black and Scholes's formula holds.
+  const auto below = [](double x) { return std::erfc(-x / std::sqrt(2)) / 2; };
+  const double growth = mean + deviation * deviation / 2;
+  double price = 0, delta = 0;
+  for (int jumps = 0; jumps < 20; ++jumps) {
+    const double weight = std::exp(-rate - interest) * std::pow(rate, jumps) / std::tgamma(jumps + 1);
+    const double forward = spot * std::exp(interest - rate * std::expm1(growth) + jumps * growth);
+    const double spread = std::sqrt(volatility * volatility + jumps * deviation * deviation);
+    const double d = std::log(forward / strike) / spread + spread / 2;
+    price += weight * (forward * below(d) - strike * below(d - spread));
+    delta += weight * forward / spot * below(d);
+  }
+  const int paths = is_slow() ? 4000 : 1'000'000;
+  const Results y = run(program(recipe("A jump diffusion")),
+                        {spot, strike, 1.0, interest, volatility, rate, mean, deviation, paths, 6});
+  EXPECT_NEAR(y[0][0], price, 4 * 20 / std::sqrt(paths));
+  EXPECT_NEAR(y[1][0], delta, 4 * 0.7 / std::sqrt(paths));
+}
+
 TEST_P(BackEnd, ResamplingCopiesEachParticleByItsWeight) {
   constexpr int kParticles = 1000;
   const Array log_weights(f32, {kParticles}, {-kInfinity, 100, 100 + std::log(3), -kInfinity});

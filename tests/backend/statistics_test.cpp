@@ -1,7 +1,5 @@
 // Whether the draws follow their distributions. The CPU stands for all back ends, since their bits are equal.
-#include <numeric>
-
-#include "backend/fixture.h"
+#include "backend/shares.h"
 
 namespace norn::test {
 namespace {
@@ -14,20 +12,6 @@ Results draw(const std::string& key, const Strings& expressions, int count = kSa
   for (std::size_t i = 0; i < expressions.size(); ++i)
     text += fmt::format("y{0} = {1}\noutput y{0}\n", i, expressions[i]);
   return run(build(text, Device::cpu()), {kSeed, count});
-}
-
-/// Within five standard deviations of a binomial count.
-void expect_share(double hits, double trials, double chance) {
-  EXPECT_NEAR(hits, trials * chance, 5 * std::sqrt(trials * chance * (1 - chance)) + 0.5)
-      << "at a chance of " << chance;
-}
-
-/// Pearson's statistic, within five standard deviations of its mean.
-void expect_even(const std::vector<int>& counts) {
-  const double freedom = counts.size() - 1., each = std::accumulate(counts.begin(), counts.end(), 0.) / counts.size();
-  double statistic = 0;
-  for (const int count : counts) statistic += (count - each) * (count - each) / each;
-  EXPECT_NEAR(statistic, freedom, 5 * std::sqrt(2 * freedom));
 }
 
 double gaussian(double x) { return std::erfc(-x / std::sqrt(2)) / 2; }

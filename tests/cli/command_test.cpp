@@ -213,6 +213,19 @@ TEST_F(Command, ReadsTheBfloat16OfMlDtypes) {
   expect_refusal("run f.norn x=x.npy", {"must have dtype f16, but has bf16"});
 }
 
+TEST_F(Command, CarriesEightBitFloats) {
+  write("f.norn", "input a: f8e4m3[3]\ninput b: f8e5m2[3]\nx = -a\ny = -b\noutput x, y\n");
+  // As Norn writes them, and as NumPy does those of ml_dtypes.
+  for (const auto& [first, second] : {std::pair{"|u1", "|u1"}, {"<V1", "<f1"}}) {
+    write("a.npy", npy(first, "3,", bytes_of<std::uint8_t>({0x7E, 0x81, 0x3C})));
+    write("b.npy", npy(second, "3,", bytes_of<std::uint8_t>({0x7B, 0xFC, 0x7F})));
+    EXPECT_EQ(norn("run f.norn a=a.npy b=b.npy --out o"),
+              "x: f8e4m3[3] = [-448, 0.001953, -1.5]\ny: f8e5m2[3] = [-57344, inf, nan]\n");
+    EXPECT_EQ(read("o/x.npy"), npy("|u1", "3,", bytes_of<std::uint8_t>({0xFE, 0x01, 0xBC})));
+  }
+  expect_refusal("run f.norn a=b.npy b=b.npy", {"must have dtype f8e4m3, but has f8e5m2"});
+}
+
 TEST_F(Command, ReordersAFortranFileOfManyBlocks) {
   constexpr std::uint32_t kA = 3, kB = 500, kC = 401;
   std::string data;

@@ -9,5 +9,11 @@ endforeach()
 
 norn_python_test(docs_samples check_samples.py ${PROJECT_SOURCE_DIR} $<TARGET_FILE:norn_command>)
 
-add_executable(norn_dieharder_feed EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/dieharder_feed.cpp)
-target_link_libraries(norn_dieharder_feed PRIVATE norn)
+# For `./dev battery`.
+find_library(NORN_TESTU01 testu01)
+find_path(NORN_TESTU01_INCLUDE bbattery.h PATH_SUFFIXES testu01)
+if(NORN_TESTU01 AND NORN_TESTU01_INCLUDE)
+  add_executable(norn_battery EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/battery.cpp)
+  target_include_directories(norn_battery SYSTEM PRIVATE ${NORN_TESTU01_INCLUDE})
+  target_link_libraries(norn_battery PRIVATE norn ${NORN_TESTU01})
+endif()

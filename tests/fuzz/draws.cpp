@@ -47,6 +47,26 @@ std::string Writer::chance(const Shape& shape) {
   return random_.percent(20) ? partner(shape).text : random_.pick({"0.1", "0.5", "0.9", "0.3", "0", "1"});
 }
 
+std::string Writer::positive(const Shape& shape) {
+  const std::string size = random_.pick({"0.01", "0.7", "1.0", "9.0", "40.0", "3e9"});
+  if (random_.percent(60)) return size;
+  // Some tensors keep their wrong elements.
+  const std::string given = as(partner(shape), f32);
+  return fmt::format("({} * {})", size, random_.percent(70) ? call("abs", {given}) : given);
+}
+
+std::pair<std::string, Strings> Writer::of_operand(const Term& x) {
+  const std::string weights = random_.percent(80) ? call("abs", {as(x, f32)}) : x.text;
+  switch (random_.below(9)) {
+    case 0:
+    case 1: return {"categorical", {x.text}};
+    case 2: return {"dirichlet", {weights, "dtype=" + to_string(float_type())}};
+    case 3: return {"choice", {weights, random_.pick({"1", "2", "70"}), "replace=" + truth()}};
+    case 4: return {"stochastic_cast", {as(x, float_type()), to_string(float_type())}};
+    default: return {"dropout", {x.text, chance(x.shape)}};
+  }
+}
+
 std::pair<std::string, Strings> Writer::distribution(int kind, const Shape& own, const Shape& result) {
   const std::string shape = list(own), real = "dtype=" + to_string(float_type());
   const DType whole = random_.pick(kIntegerTypes);
@@ -60,10 +80,18 @@ std::pair<std::string, Strings> Writer::distribution(int kind, const Shape& own,
     case 3:
       return {"normal", plain ? Strings{shape, real}
                               : Strings{shape, real, "mean=" + operand(result, false), "std=" + parameter("2.5")}};
-    case 4: return {random_.pick({"exponential", "gumbel"}), {shape, real}};
+    case 4: return {random_.pick({"exponential", "gumbel", "laplace", "logistic", "cauchy"}), {shape, real}};
     case 5: return {"truncated_normal", {shape, parameter("-2"), "1", real}};
     case 6: return {"bernoulli", {shape, chance(result)}};
     case 7: return {"random_bits", {shape, "dtype=" + to_string(whole)}};
+    case 8: return {random_.pick({"gamma", "chi_square", "student_t"}), {shape, positive(result), real}};
+    case 9: return {"beta", {shape, positive(result), positive(result), real}};
+    case 10: {
+      const std::string dtype = plain ? "dtype=i64" : from_tensor ? real : "dtype=" + to_string(whole);
+      if (random_.percent(20)) return {"geometric", {shape, from_tensor ? partner(result).text : "0.01", dtype}};
+      if (random_.percent(50)) return {"poisson", {shape, positive(result), dtype}};
+      return {"binomial", {shape, call("floor", {positive(result)}), chance(result), dtype}};
+    }
     default: {
       const std::string low = from_tensor ? as(partner(result), whole) : is_signed(whole) ? "-5" : "3";
       return {"randint",
@@ -75,8 +103,10 @@ std::pair<std::string, Strings> Writer::distribution(int kind, const Shape& own,
 void Writer::draw() {
   const bool has_operand = !draft_.values.empty();
   const Term x = has_operand ? recent() : Term{.shape = draft_.base};
-  const int kind = random_.below(has_operand ? 13 : 9);
-  const Shape shape = kind < 9 && random_.percent(30) ? narrowed(x.shape) : x.shape;
+  constexpr int kDistributions = 12;
+  const int kind = random_.below(has_operand ? kDistributions + 6 : kDistributions);
+  const bool has_shape = kind < kDistributions;
+  const Shape shape = has_shape && random_.percent(30) ? narrowed(x.shape) : x.shape;
   Shape own = shape;
   Strings options;
   if (kind < 4 && random_.percent(15)) {
@@ -94,12 +124,12 @@ void Writer::draw() {
     }
     options.insert(options.end(), {"whole=" + list(whole), "origin=" + list(origin)});
   }
-  auto [name, arguments] = kind < 9    ? distribution(kind, own, shape)
-                           : kind == 9 ? std::pair(std::string("categorical"), Strings{x.text})
-                                       : std::pair(std::string("dropout"), Strings{x.text, chance(shape)});
+  auto [name, arguments] = has_shape ? distribution(kind, own, shape) : of_operand(x);
+  if (has_shape && own.size() == 1 && kind >= 4 && random_.percent(15))
+    std::tie(name, arguments) = std::pair("permutation", own);
   arguments.insert(arguments.end(), options.begin(), options.end());
   const Term drawn = draft_.define(call(name, arguments));
-  if (kind < 9 && has_operand && random_.percent(60)) draft_.define(call("add", {x.text, drawn.text}));
+  if (has_shape && has_operand && random_.percent(60)) draft_.define(call("add", {x.text, drawn.text}));
 }
 
 }  // namespace norn::test

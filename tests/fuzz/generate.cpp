@@ -66,7 +66,10 @@ bool Writer::attempt(void (Writer::*step)()) {
 
 DType Writer::some_type() { return random_.percent(75) ? usual_ : random_.pick(kTypes); }
 
-DType Writer::float_type() { return is_float(usual_) && random_.percent(60) ? usual_ : random_.pick(kFloatTypes); }
+DType Writer::float_type() {
+  if (is_float(usual_) && random_.percent(60)) return usual_;
+  return random_.percent(15) ? random_.pick(kEightBitFloatTypes) : random_.pick(kFloatTypes);
+}
 
 std::string Writer::number(int low, int high) { return std::to_string(random_.between(low, high)); }
 

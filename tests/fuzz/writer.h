@@ -133,6 +133,10 @@ class Writer {
   /// A key whose batch is a prefix of `shape`.
   KeyTerm key(const Shape& shape);
   std::string chance(const Shape& shape);
+  /// A parameter of a sampler.
+  std::string positive(const Shape& shape);
+  /// A draw that takes its shape from `x`, with its arguments.
+  std::pair<std::string, Strings> of_operand(const Term& x);
   /// The draw's name, and its arguments before the key.
   std::pair<std::string, Strings> distribution(int kind, const Shape& own, const Shape& result);
   void draw();

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <map>
 #include <numbers>
 
 namespace norn::test {
@@ -18,25 +19,37 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 int width(DType dtype) { return 8 * static_cast<int>(size_of(dtype)); }
 std::uint64_t mask(DType dtype) { return dtype == boolean ? 1 : ~std::uint64_t{0} >> (64 - width(dtype)); }
-int fraction_bits(DType dtype) { return dtype == f16 ? 10 : dtype == bf16 ? 7 : dtype == f32 ? 23 : 52; }
-int least_exponent(DType half) { return half == f16 ? -14 : -126; }
+int fraction_bits(DType dtype) {
+  static const std::map<DType, int> bits{{f8e5m2, 2}, {f8e4m3, 3}, {bf16, 7}, {f16, 10}, {f32, 23}, {f64, 52}};
+  return bits.at(dtype);
+}
+int least_exponent(DType narrow) { return narrow == bf16 ? -126 : narrow == f8e4m3 ? -6 : -14; }
 
-std::uint64_t encode_half(double value, DType half) {
-  const int fraction = fraction_bits(half);
-  const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0, infinity = 0x7fff >> fraction << fraction;
-  if (!std::isfinite(value)) return sign | infinity | std::uint64_t{std::isnan(value)} << (fraction - 1);
-  const int exponent = std::max(std::ilogb(value), least_exponent(half));
-  const auto digits = static_cast<std::uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fraction - exponent)));
-  return sign | std::min(infinity, (static_cast<std::uint64_t>(exponent - least_exponent(half)) << fraction) + digits);
+/// What too large a magnitude gives: infinity, or the greatest number of the type that has none. NaNs lie above it.
+std::uint64_t overflow_bits(DType narrow) {
+  return narrow == f8e4m3 ? 0x7e : mask(narrow) / 2 >> fraction_bits(narrow) << fraction_bits(narrow);
 }
 
-double decode_half(std::uint64_t bits, DType half) {
-  const int fraction = fraction_bits(half), field = static_cast<int>((bits & 0x7fff) >> fraction);
+std::uint64_t encode_narrow(double value, DType narrow) {
+  const int fraction = fraction_bits(narrow);
+  const std::uint64_t sign = std::signbit(value) ? mask(narrow) / 2 + 1 : 0, overflow = overflow_bits(narrow);
+  if (std::isnan(value)) return sign | overflow | (width(narrow) == 8 ? 3 : std::uint64_t{1} << (fraction - 1));
+  if (std::isinf(value)) return sign | overflow;
+  const int exponent = std::max(std::ilogb(value), least_exponent(narrow));
+  const auto digits = static_cast<std::uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fraction - exponent)));
+  return sign |
+         std::min(overflow, (static_cast<std::uint64_t>(exponent - least_exponent(narrow)) << fraction) + digits);
+}
+
+double decode_narrow(std::uint64_t bits, DType narrow) {
+  const std::uint64_t magnitude = bits & mask(narrow) / 2;
+  const int fraction = fraction_bits(narrow), field = static_cast<int>(magnitude >> fraction);
   const int digits = static_cast<int>(bits) & ((1 << fraction) - 1);
-  const double sign = bits & 0x8000 ? -1 : 1;
-  if (field == 0x7fff >> fraction) return digits ? std::nan("") : sign * kInfinity;
+  const double sign = magnitude == bits ? 1 : -1;
+  if (magnitude > overflow_bits(narrow)) return std::nan("");
+  if (magnitude == overflow_bits(narrow) && narrow != f8e4m3) return sign * kInfinity;
   return sign *
-         std::ldexp(digits + (field ? 1 << fraction : 0), std::max(field - 1, 0) + least_exponent(half) - fraction);
+         std::ldexp(digits + (field ? 1 << fraction : 0), std::max(field - 1, 0) + least_exponent(narrow) - fraction);
 }
 
 std::vector<std::uint64_t> find_special_bits(DType dtype) {
@@ -57,8 +70,8 @@ std::vector<std::uint64_t> find_special_bits(DType dtype) {
     for (const int power : {0, 3, 4, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53}) {
       all.insert(all.end(), {(std::uint64_t{1} << power) - 1, std::uint64_t{1} << power});
     }
-    // Just above a tie of bf16, f16 or f32, which a detour through a wider float would round the wrong way.
-    for (const int digits : {8, 11, 24}) all.push_back(sign / 2 + (sign / 2 >> digits) + 1);
+    // Just above a tie of a float type, which a detour through a wider float would round the wrong way.
+    for (const int digits : {3, 4, 8, 11, 24}) all.push_back(sign / 2 + (sign / 2 >> digits) + 1);
     for (std::size_t i = all.size(); i-- > 0;) all.push_back(-all[i]);
   }
   for (std::uint64_t& bits : all) bits &= mask(dtype);
@@ -81,7 +94,7 @@ std::uint64_t random_bits(DType dtype, Random& random, Fill fill) {
 std::uint64_t encode(double value, DType dtype) {
   if (dtype == f64) return std::bit_cast<std::uint64_t>(value);
   if (dtype == f32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  if (is_float(dtype)) return encode_half(value, dtype);
+  if (is_float(dtype)) return encode_narrow(value, dtype);
   if (dtype == boolean) return value != 0;
   return (value < 0 ? -static_cast<std::uint64_t>(-value) : static_cast<std::uint64_t>(value)) & mask(dtype);
 }
@@ -89,7 +102,7 @@ std::uint64_t encode(double value, DType dtype) {
 double decode(std::uint64_t bits, DType dtype) {
   if (dtype == f64) return std::bit_cast<double>(bits);
   if (dtype == f32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-  if (is_float(dtype)) return decode_half(bits, dtype);
+  if (is_float(dtype)) return decode_narrow(bits, dtype);
   const bool negative = is_signed(dtype) && bits >> (width(dtype) - 1);
   return negative ? -static_cast<double>(-bits & mask(dtype)) : static_cast<double>(bits);
 }

@@ -14,9 +14,11 @@ namespace norn::test {
 using Sizes = std::vector<std::int64_t>;
 using Numbers = std::vector<double>;
 
-inline constexpr std::array kTypes{boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64};
+inline constexpr std::array kTypes{boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, f8e4m3, f8e5m2};
 inline constexpr std::array kIntegerTypes{i8, i16, i32, i64, u8, u16, u32, u64};
+/// The floats of 16 bits or more.
 inline constexpr std::array kFloatTypes{f16, bf16, f32, f64};
+inline constexpr std::array kEightBitFloatTypes{f8e4m3, f8e5m2};
 
 inline bool is_float(DType dtype) { return dtype >= f16; }
 inline bool is_signed(DType dtype) { return dtype >= i8 && dtype <= i64; }

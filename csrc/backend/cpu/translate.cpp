@@ -77,6 +77,8 @@ class Translator {
           values_[id] = counter;
           emit(x.body);
         });
+      } else if (x.code == Code::leave) {
+        b_.leave_if(in[0]);
       } else if (x.code == Code::branch) {
         b_.branch(
             in[0], [&] { emit(x.body); }, x.otherwise.empty() ? std::function<void()>() : [&] { emit(x.otherwise); });

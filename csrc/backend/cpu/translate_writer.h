@@ -70,17 +70,27 @@ class Writer : public llvm::IRBuilder<> {
     SetInsertPoint(head);
     llvm::PHINode* counter = CreatePHI(begin->getType(), 2);
     counter->addIncoming(begin, before);
+    loop_ends_.push_back(after);
     body(counter);
+    loop_ends_.pop_back();
     llvm::Value* next = CreateNSWAdd(counter, step);
     counter->addIncoming(next, GetInsertBlock());
     CreateCondBr(CreateICmpSLT(next, end), head, after);
     SetInsertPoint(after);
   }
 
+  /// Of the innermost loop.
+  void leave_if(llvm::Value* condition) {
+    llvm::BasicBlock* rest = new_block();
+    CreateCondBr(condition, loop_ends_.back(), rest);
+    SetInsertPoint(rest);
+  }
+
  private:
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(function_.getContext(), "", &function_); }
 
   llvm::Function& function_;
+  std::vector<llvm::BasicBlock*> loop_ends_;
 };
 
 }  // namespace norn::cpu

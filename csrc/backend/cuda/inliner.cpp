@@ -46,6 +46,7 @@ class Inliner {
       case Code::call:
       case Code::extreme:
       case Code::popcount:
+      case Code::leave:
       case Code::branch: return true;
       default: return false;
     }

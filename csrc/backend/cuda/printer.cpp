@@ -230,6 +230,7 @@ class Printer {
       case Code::store: return print_access(id, x);
       case Code::atomic: return print_atomic(x);
       case Code::loop: return print_loop(id, x);
+      case Code::leave: return line(format("if ({}) break;", lane(x.operands[0], 0).text));
       case Code::branch: return print_branch(x);
       case Code::barrier: return line("__syncthreads();");
       case Code::comment: return comment(function_.notes.comments[x.value]);

@@ -25,8 +25,10 @@ struct DrawBox {
     return layout;
   }
 
-  /// True for the same draw, the two halves of a wide one, and disjoint boxes of one whole.
+  /// True for the same draw, the two halves of a wide one, draws from different layers, and disjoint boxes of one
+  /// whole.
   bool may_share_key(const DrawBox& other) const {
+    if (draw.layer != other.draw.layer) return true;
     const auto wide = [](random::Draw d) {
       return d.distribution == random::Distribution::wide_low || d.distribution == random::Distribution::wide_high;
     };

@@ -169,7 +169,7 @@ class Interpreter {
   void visit(NodeId id) {
     const graph::Node& node = graph_[id];
     State& state = states_[id];
-    if (node.op == Op::draw && call_.warnings) check_keys(id);
+    if (is_drawn(node.op) && call_.warnings) check_keys(id);
     if (node.op == Op::input) {
       state.buffer = Buffer{std::get<TensorView>(call_.arguments[node.value])};
     } else if (node.op == Op::custom) {
@@ -250,7 +250,8 @@ class Interpreter {
       case Op::pad:
       case Op::concat:
       case Op::gather: return pick(id, positions);
-      case Op::draw: return draw(id, positions);
+      case Op::draw:
+      case Op::sample: return draw(id, positions);
       default: break;
     }
     if (node.op == Op::reshape || is(node.op, OpClass::marker)) return fetch(node.operands[0], positions);
@@ -335,10 +336,16 @@ class Interpreter {
     const Layout number = box.numbering();
     const std::uint64_t per_key = product_from(box.extent, 0), count = product_from(box.whole, 0);
     const Elements first = fetch(graph_[id].operands[0], positions), second = fetch(graph_[id].operands[1], positions);
+    std::vector<Elements> parameters;
+    for (const NodeId operand : std::span(graph_[id].operands).subspan(2))
+      parameters.push_back(fetch(operand, positions));
     Elements elements(positions.size());
     for (std::size_t i = 0; i < positions.size(); ++i) {
       const std::uint64_t index = number(positions[i] % per_key);
-      elements[i] = random::element(box.draw, box.dtype, first[i], second[i], index, count, box.threads);
+      elements[i] = parameters.empty()
+                        ? random::element(box.draw, box.dtype, first[i], second[i], index, count, box.threads)
+                        : random::sample(box.draw, box.dtype, first[i], second[i], index,
+                                         std::array{parameters.front()[i], parameters.back()[i]});
     }
     return elements;
   }

@@ -332,7 +332,7 @@ bool Builder::name(const Arg& result, std::string_view name) {
     graph::Label& label = graph().labels[i];
     if (i == node(*value)) label.name = name;
     // A text's sites have the name already.
-    if (graph()[i].op == Op::draw && label.line == 0) label.site = fmt::format("in {}", name);
+    if (is_drawn(graph()[i].op) && label.line == 0) label.site = fmt::format("in {}", name);
   }
   return true;
 }

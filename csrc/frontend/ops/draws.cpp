@@ -1,10 +1,9 @@
-// The distributions, built from primitive draws. A released stream never changes, so neither may a step here.
+// The distributions that take one primitive draw or two. A released stream never changes, so neither may a step here.
 #include <norn/random.h>
 
 #include <numbers>
 
-#include "frontend/ops/keys.h"
-#include "frontend/ops/promote.h"
+#include "frontend/ops/source.h"
 
 namespace norn {
 
@@ -14,120 +13,6 @@ using random::Distribution;
 
 namespace {
 
-/// The key and the box of one call.
-class Source {
- public:
-  /// With `of_operand`, `shape` is a tensor's, and begins with the key's batch.
-  Source(Builder& b, const DrawOptions& options, Shape shape, bool of_operand = false)
-      : b_(b), key_(options.key.empty() ? next_words(b) : words_of(b, options.key)), shape_(std::move(shape)) {
-    if (!of_operand) shape_.insert(shape_.begin(), key_.batch.begin(), key_.batch.end());
-    if (key_.batch.size() > shape_.size()) {
-      refuse("the batch of keys has rank {}, but the operand has rank {}", key_.batch.size(), shape_.size());
-    }
-    for (std::size_t i = 0; i < key_.batch.size(); ++i) {
-      b.unify(key_.batch[i], shape_[i], [&] {
-        return std::pair(fmt::format("axis {} of the batch of keys", i), fmt::format("axis {} of the operand", i));
-      });
-    }
-    place_box(options);
-  }
-
-  Algorithm algorithm() const { return key_.algorithm; }
-  std::size_t own_rank() const { return shape_.size() - key_.batch.size(); }
-
-  Source child(int number) const {
-    Source result = *this;
-    result.key_ = folded(b_, key_, number);
-    return result;
-  }
-
-  /// A parameter in `dtype`, which must broadcast to the draw.
-  Value parameter(const Value& value, std::string_view role, DType dtype) const {
-    b_.fit(value, shape_, role);
-    return b_.convert(value, dtype);
-  }
-
-  Value draw(Distribution distribution, DType dtype) const {
-    graph::Node node{.op = Op::draw,
-                     .dtype = dtype,
-                     .shape = shape_,
-                     .operands = {spread(key_.first), spread(key_.second)},
-                     .value = random::Draw{key_.algorithm, distribution}.pack(),
-                     .sizes = box_};
-    if (key_.algorithm == Algorithm::torch_cuda) {
-      if (b_.operation() != "uniform" && b_.operation() != "normal")
-        refuse("a torch_cuda key gives only uniform and normal");
-      node.sizes.push_back(key_.threads);
-    }
-    Value result = b_.emit(std::move(node));
-    b_.graph().labels.back().site = b_.draw_site();
-    return result;
-  }
-
- private:
-  void place_box(const DrawOptions& options) {
-    const Shape own(shape_.end() - std::ssize(shape_) + std::ssize(key_.batch), shape_.end());
-    if (options.whole.empty() && !options.origin.empty()) refuse("origin needs whole, the shape of the whole draw");
-    box_ = options.whole.empty() ? own : b_.sizes(options.whole, "a size in whole");
-    const Shape origin = options.origin.empty() ? Shape(own.size()) : b_.sizes(options.origin, "a position in origin");
-    if (box_.size() != own.size() || origin.size() != own.size()) {
-      refuse("the draw has rank {}, but whole has {} entries and origin has {}", own.size(), box_.size(),
-             options.origin.size());
-    }
-    std::int64_t count = 1;
-    for (std::size_t i = 0; i < own.size() && !options.whole.empty(); ++i) {
-      if (__builtin_mul_overflow(count, box_[i].constant().value_or(1), &count))
-        refuse("whole has 2 ** 63 elements or more");
-      b_.require({origin[i] + own[i], Relation::le, box_[i]},
-                 fmt::format("axis {} of the draw must end within whole", i));
-    }
-    box_.insert(box_.end(), origin.begin(), origin.end());
-  }
-
-  graph::NodeId spread(const Value& word) const {
-    if (b_.rank(word) == 0) return Builder::node(word);
-    Shape aligned = key_.batch;
-    aligned.resize(shape_.size(), 1);
-    return Builder::node(b_.expand(b_.view(word, aligned), shape_));
-  }
-
-  Builder& b_;
-  KeyWords key_;
-  Shape shape_;
-  /// The whole, and then the origin.
-  Shape box_;
-};
-
-Value build_draw(std::string_view name, std::vector<Arg> arguments, const DrawOptions& options,
-                 const std::function<Value(Builder&)>& body, const Fusion* fusion = nullptr) {
-  arguments.insert(arguments.end(), {options.key, options.whole, options.origin});
-  return build(name, std::move(arguments), body, fusion);
-}
-
-/// A draw whose first argument is its shape, and whose type is of the category `wanted`.
-Value shaped_draw(std::string_view name, Fusion& fusion, const Dims& shape, std::vector<Arg> arguments, DType dtype,
-                  Category wanted, const DrawOptions& options,
-                  const std::function<Value(Builder&, const Source&)>& body) {
-  arguments.insert(arguments.begin(), shape);
-  const auto whole_body = [&](Builder& b) {
-    if (category(dtype) != wanted) {
-      refuse("dtype must be {} type, but is {}", wanted == Category::real ? "a float" : "an integer", to_string(dtype));
-    }
-    return b.convert(body(b, Source(b, options, b.sizes(shape, "a size"))), dtype);
-  };
-  return build_draw(name, std::move(arguments), options, whole_body, &fusion);
-}
-
-/// The next float below x.
-Value below(Builder& b, const Value& x) {
-  const DType dtype = b.dtype(x), integer = signed_type(byte_width(dtype));
-  const Value bits = bitcast(x, integer);
-  const Value smaller = bits - 1;
-  // Either zero steps to the least negative number.
-  const Value more_negative = (bits | std::uint64_t{1} << (bit_width(dtype) - 1)) + 1;
-  return bitcast(where(bits > 0, smaller, more_negative), dtype);
-}
-
 /// A finite f32 rounded towards minus infinity.
 Value round_down(Builder& b, const Value& x, DType dtype, bool nonnegative) {
   if (dtype == bf16) {
@@ -136,7 +21,8 @@ Value round_down(Builder& b, const Value& x, DType dtype, bool nonnegative) {
   }
   const Value nearest = b.convert(x, dtype);
   const Value too_high = nearest > x;
-  return nonnegative ? bitcast(bitcast(nearest, u16) - too_high, dtype) : where(too_high, below(b, nearest), nearest);
+  return nonnegative ? bitcast(bitcast(nearest, unsigned_type(byte_width(dtype))) - too_high, dtype)
+                     : where(too_high, below(b, nearest), nearest);
 }
 
 /// `u` moved from [0, 1) to [low, high), whose type is that of the result.
@@ -151,13 +37,7 @@ Value scaled(Builder& b, const Value& u, const Value& low, const Value& high) {
     const Value top = b.convert(below(b, high), wide);
     value = minimum(fma(u, span, start), top);
   }
-  return is_half(dtype) ? round_down(b, value, dtype, standard) : value;
-}
-
-void check_probability(Builder& b, const Value& p) {
-  if (!b.on_host(p)) return;
-  const Value exact = b.convert(p, f64), nonnegative = exact >= 0;
-  b.check(nonnegative & (exact <= 1), "p must be in [0, 1]", {p});
+  return is_narrow_float(dtype) ? round_down(b, value, dtype, standard) : value;
 }
 
 Value successes(Builder& b, const Source& source, const Value& probability) {
@@ -272,6 +152,24 @@ Value gumbel(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& 
   return plain_draw("gumbel", Distribution::gumbel, fusion, shape, dtype, options);
 }
 
+template <int>
+Value laplace(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& options) {
+  return plain_draw("laplace", Distribution::laplace, fusion, shape, dtype, options);
+}
+template Value laplace(Fusion&, const Dims&, DType, const DrawOptions&);
+
+template <int>
+Value logistic(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& options) {
+  return plain_draw("logistic", Distribution::logistic, fusion, shape, dtype, options);
+}
+template Value logistic(Fusion&, const Dims&, DType, const DrawOptions&);
+
+template <int>
+Value cauchy(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& options) {
+  return plain_draw("cauchy", Distribution::cauchy, fusion, shape, dtype, options);
+}
+template Value cauchy(Fusion&, const Dims&, DType, const DrawOptions&);
+
 Value bernoulli(Fusion& fusion, const Dims& shape, const Value& p, const DrawOptions& options) {
   return shaped_draw("bernoulli", fusion, shape, {p}, boolean, Category::boolean, options,
                      [&](Builder& b, const Source& source) {
@@ -324,5 +222,21 @@ Value dropout(const Value& x, const Value& p, const DrawOptions& options) {
     return b.convert(b.as("result", b.with_barrier(where(mask, scaled, 0), p, "p")), dtype);
   });
 }
+
+template <int>
+Value stochastic_cast(const Value& x, DType dtype, const DrawOptions& options) {
+  return build_draw("stochastic_cast", {x, dtype}, options, [&](Builder& b) {
+    check_dtype(dtype, Category::real);
+    const DType own = b.dtype(x);
+    if (!is_float(own)) refuse("{} must be a float, but has type {}", b.titled(x, "x"), to_string(own));
+    const Source source(b, options, b.shape(x), true);
+    if (own == dtype || byte_width(own) < byte_width(dtype)) return b.convert(x, dtype);
+
+    const Value wide = b.convert(x, compute_type(own));
+    const Value rounded = b.apply(Op::stochastic_cast, {source.draw(Distribution::bits, u32), wide}, dtype);
+    return b.with_derivative(rounded, {wide}, [](const Backward& step) { step.give(0, step.cotangent); });
+  });
+}
+template Value stochastic_cast(const Value&, DType, const DrawOptions&);
 
 }  // namespace norn

@@ -91,7 +91,7 @@ bool LoopParts::works_element_by_element(NodeId repeat) const {
   const auto can_be_viewed = [&](NodeId id) {
     const graph::Node& node = graph_[id];
     return !stateful.contains(id) &&
-           (b_.loop_of(id) != step || node.shape.empty() || node.op == Op::draw || is(node.op, OpClass::view));
+           (b_.loop_of(id) != step || node.shape.empty() || is_drawn(node.op) || is(node.op, OpClass::view));
   };
   for (const NodeId id : body_of(step)) {
     const graph::Node& node = graph_[id];

@@ -92,7 +92,8 @@ class Tracer {
     Origin result{.by_default = true};
     bool has_float_tensor = false;
     for (const Value* operand : operands) {
-      if (!is_tensor(*operand, f32) && !is_tensor(*operand, f16) && !is_tensor(*operand, bf16)) continue;
+      const auto has_type = [&](DType dtype) { return is_tensor(*operand, dtype); };
+      if (std::ranges::none_of(std::array{f32, f16, bf16, f8e4m3, f8e5m2}, has_type)) continue;
       if (!origin(*operand).by_default) return {};
       if (!result.rounding) result = origin(*operand);
       has_float_tensor = true;

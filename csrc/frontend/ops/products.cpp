@@ -139,7 +139,7 @@ Value linear(const Value& x, const Value& weight, const Value& bias) {
     b.fit(bias, b.shape(product), "the bias");
     const Value terms[] = {product, bias};
     const DType dtype = promote(b, terms, Tier::tensor), working = compute_type(dtype);
-    const Value unrounded = b.convert(is_half(types.result) ? wide : product, working);
+    const Value unrounded = b.convert(is_narrow_float(types.result) ? wide : product, working);
     return b.convert(b.apply(Op::add, {unrounded, b.convert(bias, working)}), dtype);
   });
 }

@@ -19,7 +19,7 @@ Tier highest_tier(const Builder& b, std::span<const Value> values) {
 DType promote(DType a, DType b) {
   if (a == b) return a;
   if (category(a) != category(b)) return category(a) > category(b) ? a : b;
-  if (is_half(a) && is_half(b)) return f32;
+  if (is_float(a)) return byte_width(a) == byte_width(b) ? f32 : byte_width(a) > byte_width(b) ? a : b;
   if (is_signed(a) == is_signed(b)) return std::max(a, b);
   const DType with_sign = is_signed(a) ? a : b, without = is_signed(a) ? b : a;
   if (without == u64) refuse("no type holds both u64 and {}; use `cast`", to_string(with_sign));

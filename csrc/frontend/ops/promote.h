@@ -13,7 +13,7 @@ constexpr Category category(DType t) {
   return is_float(t) ? Category::real : is_integer(t) ? Category::integer : Category::boolean;
 }
 /// The type in which an operation with a result of type `t` computes.
-constexpr DType compute_type(DType t) { return is_half(t) ? f32 : t; }
+constexpr DType compute_type(DType t) { return is_narrow_float(t) ? f32 : t; }
 
 Tier tier(const Builder& b, const Value& value);
 Tier highest_tier(const Builder& b, std::span<const Value> values);

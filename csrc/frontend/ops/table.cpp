@@ -203,6 +203,10 @@ std::vector<Operation> make_table() {
       // Draws.
       NORN_ROW(random_bits), NORN_ROW(uniform), NORN_ROW(normal), NORN_ROW(truncated_normal), NORN_ROW(exponential),
       NORN_ROW(gumbel), NORN_ROW(bernoulli), NORN_ROW(randint), NORN_ROW(categorical), NORN_ROW(dropout),
+      NORN_YIELDING_ROW(laplace), NORN_YIELDING_ROW(logistic), NORN_YIELDING_ROW(cauchy), NORN_YIELDING_ROW(gamma),
+      NORN_YIELDING_ROW(beta), NORN_YIELDING_ROW(chi_square), NORN_YIELDING_ROW(student_t), NORN_YIELDING_ROW(poisson),
+      NORN_YIELDING_ROW(binomial), NORN_YIELDING_ROW(geometric), NORN_YIELDING_ROW(dirichlet),
+      NORN_YIELDING_ROW(permutation), NORN_YIELDING_ROW(choice), NORN_YIELDING_ROW(stochastic_cast),
       // Keys.
       NORN_ROW(philox_key), NORN_ROW(threefry_key), NORN_ROW(torch_cuda_key), NORN_ROW(next_key), NORN_ROW(fold_in),
       NORN_ROW(split), NORN_ROW(key_data), NORN_ROW(wrap_key),

@@ -151,6 +151,7 @@ DType Parser::dtype() {
   // NumPy's names, such as float32 and uint8, are ours with more letters.
   std::string shortened(token.text.substr(0, token.text.starts_with("bf") ? 2 : 1));
   shortened += token.text.substr(std::min(token.text.find_first_of("0123456789"), token.text.size()));
+  if (token.text.starts_with("float8_")) shortened = "f8" + std::string(token.text.substr(7, 4));
   const std::vector<std::string_view> known(types.begin(), types.end());
   const std::string advice = suggestion(std::ranges::count(types, shortened) > 0 ? shortened : token.text, known);
   tokens_.fail_at(token, fmt::format("unknown type {}{}", token.description(), advice));

@@ -18,7 +18,7 @@ using graph::Op;
 
 /// How many bits of an integer's magnitude the type holds.
 int precision(DType dtype) {
-  if (is_float(dtype)) return dtype == bf16 ? 8 : dtype == f16 ? 11 : dtype == f32 ? 24 : 53;
+  if (is_float(dtype)) return fraction_bits(dtype) + 1;
   return dtype == boolean ? 1 : bit_width(dtype) - is_signed(dtype);
 }
 

@@ -28,6 +28,12 @@ void check_bitcast(const Subject& x) {
   x.expect(x.node.dtype != boolean && byte_width(x.node.dtype) == byte_width(x.source_dtype()), "one width");
 }
 
+void check_stochastic_cast(const Subject& x) {
+  x.expect_aligned_operands(x.source_dtype(), 1);
+  x.expect(x.operand(0).dtype == u32, "a random word");
+  x.expect(is_float(x.node.dtype) && byte_width(x.node.dtype) < byte_width(x.source_dtype()), "a narrower float");
+}
+
 void check_threshold(const Subject& x) {
   x.expect_aligned_operands(x.source_dtype());
   x.expect(x.node.dtype == u32 && x.on_host, "a u32 result on the host");
@@ -84,6 +90,8 @@ constexpr OpInfo kRecords[] = {
     elementwise(Op::cast, "cast", 1, kAny, 2, check_cast),
     // A NaN gives the positive quiet NaN's bits.
     elementwise(Op::bitcast, "bitcast", 1, kAny & ~kBool, 1, check_bitcast),
+    // (word, x): to a narrower float, as numerics/random/rounding.h says.
+    elementwise(Op::stochastic_cast, "stochastic_cast", 2, kFloats, 12, check_stochastic_cast),
     // For p < 1, the t such that a Philox word w is a success iff w < t.
     elementwise(Op::bernoulli_threshold, "bernoulli_threshold", 1, only(f32), 0, check_threshold),
 

@@ -37,6 +37,8 @@ inline Op combiner_of(const Node& node) {
 }
 
 /// The type in which a scatter into `dtype` takes its values, and combines them.
-inline DType scattered_type(DType dtype, Op combiner) { return is_half(dtype) && combiner != Op::copy ? f32 : dtype; }
+inline DType scattered_type(DType dtype, Op combiner) {
+  return is_narrow_float(dtype) && combiner != Op::copy ? f32 : dtype;
+}
 
 }  // namespace norn::graph

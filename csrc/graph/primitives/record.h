@@ -1,6 +1,6 @@
 // What the primitives' records are written with. graph/op.h defines a record, and each file here holds one class's.
 //
-// Semantics are those of docs/language.md. f16 and bf16 occur only in leaves, `select`, `cast`, `bitcast`, views,
+// Semantics are those of docs/language.md. Narrow floats occur only in leaves, `select`, `cast`, `bitcast`, views,
 // scatters and markers: the builder casts around everything else.
 #pragma once
 

@@ -1,7 +1,8 @@
-// Conversions that hardware lacks or gets wrong. A half is its bit pattern, zero-extended to 32 bits.
+// Conversions that hardware lacks or gets wrong. A narrow float is its bit pattern, zero-extended to 32 bits.
 #pragma once
 
 #include "numerics/math/format.h"
+#include "support/dtype.h"
 
 namespace norn::math {
 
@@ -28,18 +29,47 @@ V<float> f16_to_f32(V<std::uint32_t> half) {
   return flip_sign(select(normal < 0x1p16f, lesser(subnormal, normal), special), half << 16);
 }
 
-/// Rounds to nearest even. Every NaN gives the positive quiet one.
-template <template <class> class V>
-V<std::uint32_t> f32_to_f16(V<float> x) {
-  const V<float> magnitude = lesser(0x1p16f, abs(x));
-  const V<std::uint32_t> bits = bits_of(magnitude);
-  const V<std::uint32_t> normal = (bits - ((112 << 23) - 0xFFF) + ((bits >> 13) & 1)) >> 13;
-  // The floats from 0.5 up are as far apart as f16's subnormals.
-  const V<std::uint32_t> subnormal = bits_of(magnitude + 0.5f) - std::bit_cast<std::uint32_t>(0.5f);
-  return select(is_nan(x), 0x7E00, select(magnitude < 0x1p-14f, subnormal, normal) | ((bits_of(x) >> 16) & 0x8000));
+/// An 8-bit float as the f16 that is its value divided by `f8_scale`. U has 16 or 32 bits.
+template <template <class> class V, class U>
+V<U> f8_to_f16(V<U> byte, DType dtype) {
+  if (dtype == f8e5m2) return byte << 8;
+  // Adding the sign once more moves it past f16's fifth bit of exponent. That bit is set for NaN alone, whose seven
+  // other bits are all ones.
+  const V<U> shifted = (byte + (byte & 0x80)) << 7;
+  return shifted | ((shifted + 0x80) & 0x4000);
 }
 
-/// A float that every half type rounds as it would round `x`: `x` rounded to odd, at 17 bits or more.
+constexpr float f8_scale(DType dtype) {
+  return Format<float>::power_of_two(least_exponent(dtype) - least_exponent(f16));
+}
+
+template <template <class> class V>
+V<float> narrow_to_f32(V<std::uint32_t> bits, DType dtype) {
+  if (dtype == bf16) return bf16_to_f32(bits);
+  return dtype == f16 ? f16_to_f32(bits) : f16_to_f32(f8_to_f16(bits, dtype)) * f8_scale(dtype);
+}
+
+/// Rounds to nearest even. Every NaN gives the positive quiet one. What is too large gives infinity, but for f8e4m3,
+/// which has none, its greatest number.
+template <template <class> class V>
+V<std::uint32_t> f32_to_narrow(V<float> x, DType dtype) {
+  using F = Format<float>;
+  if (dtype == bf16) return f32_to_bf16(x);
+  const int dropped = F::kFractionBits - fraction_bits(dtype);
+  const V<float> magnitude = lesser(dtype == f8e4m3 ? 448 : 0x1p16f, abs(x));
+  const V<std::uint32_t> bits = bits_of(magnitude);
+  const std::uint32_t rebias = (F::kBias - 1 + least_exponent(dtype)) << F::kFractionBits;
+  const std::uint32_t below_half = (1 << (dropped - 1)) - 1;
+  const V<std::uint32_t> normal = (bits - (rebias - below_half) + ((bits >> dropped) & 1)) >> dropped;
+  // The floats from this one up are as far apart as the type's subnormals.
+  const float shifter = F::power_of_two(least_exponent(dtype) + dropped);
+  const V<std::uint32_t> subnormal = bits_of(magnitude + shifter) - std::bit_cast<std::uint32_t>(shifter);
+  const V<std::uint32_t> sign = (bits_of(x) >> (F::kWidth - bit_width(dtype))) & (1 << (bit_width(dtype) - 1));
+  const V<std::uint32_t> number = select(magnitude < F::power_of_two(least_exponent(dtype)), subnormal, normal) | sign;
+  return select(is_nan(x), dtype == f16 ? 0x7E00 : 0x7F, number);
+}
+
+/// A float that every narrow float rounds as it would round `x`: `x` rounded to odd, at 17 bits or more.
 template <template <class> class V, class T>
 V<float> to_f32_odd(V<T> x) {
   if constexpr (std::is_same_v<T, double>) {

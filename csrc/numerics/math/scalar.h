@@ -95,4 +95,15 @@ std::array<Scalar<T>, N> repeat(int count, std::array<Scalar<T>, N> state, Step 
   return state;
 }
 
+/// Calls `step(state, turn)` for each turn from 0 to below `most`, an int32_t. That changes the state, and says which
+/// lanes go on. The loop ends when none does, so further steps must leave a lane that has stopped as it is.
+/// In a kernel each part of the state keeps the lanes that it starts with, and a constant gets the most of them.
+template <class T, std::size_t N, class Step>
+std::array<Scalar<T>, N> repeat_while(int most, std::array<Scalar<T>, N> state, Step step) {
+  for (int turn = 0; turn < most; ++turn) {
+    if (!step(state, Scalar<std::int32_t>(turn)).value) break;
+  }
+  return state;
+}
+
 }  // namespace norn::math

@@ -17,7 +17,34 @@ enum class Distribution : std::uint8_t {
   normal,       // f32 or f64, standard
   exponential,  // f32 or f64
   gumbel,       // f32 or f64
+
+  // f32 or f64, from the `bits` of that width, as tails.h says.
+  laplace,
+  logistic,
+  cauchy,
+  fine_exponential,
+
+  // Those of the primitive `sample`, which have parameters. samplers.h has them.
+  gamma,     // f32 or f64
+  poisson,   // f64
+  binomial,  // f64
 };
+
+constexpr bool has_two_tails(Distribution d) {
+  return d >= Distribution::laplace && d <= Distribution::fine_exponential;
+}
+
+/// A key's blocks lie in *layers*, of 2^56 each. Draws that are made of several parts read each from a layer of its
+/// own, and a sampler reads a further layer at each attempt. Layer 0 is the plain stream.
+inline constexpr int kLogLayerBlocks = 56;
+/// So many elements fit a layer, since an attempt takes two of Threefry's blocks.
+inline constexpr std::int64_t kMostLayeredElements = std::int64_t{1} << (kLogLayerBlocks - 1);
+/// Less than one attempt in three fails, so fewer than one element in 10^30 runs out of them.
+inline constexpr int kMostAttempts = 63;
+/// What an element is until an attempt is accepted. No sampler has a negative result.
+inline constexpr int kOpen = -1;
+/// The greatest rate or count of a sampler. An f64 has every integer that can come of it.
+inline constexpr double kMostEvents = 1e15;
 
 inline const char* name(Algorithm algorithm) {
   constexpr const char* kNames[] = {"philox", "threefry", "torch_cuda"};
@@ -25,18 +52,25 @@ inline const char* name(Algorithm algorithm) {
 }
 
 inline const char* name(Distribution distribution) {
-  constexpr const char* kNames[] = {"bits",    "wide_low", "wide_high",   "unit",
-                                    "uniform", "normal",   "exponential", "gumbel"};
+  constexpr const char* kNames[] = {"bits",   "wide_low",         "wide_high", "unit",    "uniform",
+                                    "normal", "exponential",      "gumbel",    "laplace", "logistic",
+                                    "cauchy", "fine_exponential", "gamma",     "poisson", "binomial"};
   return kNames[static_cast<int>(distribution)];
 }
 
-/// The `value` of a draw node. A torch_cuda draw has its `threads` as one more entry at the end of the node's `sizes`.
+/// The `value` of a draw or a sample. A torch_cuda draw has its `threads` as one more entry at the end of the node's
+/// `sizes`.
 struct Draw {
   Algorithm algorithm = Algorithm::philox;
   Distribution distribution = Distribution::bits;
+  /// For a sampler, that of its first attempt.
+  std::uint8_t layer = 0;
 
-  Bits pack() const { return static_cast<Bits>(algorithm) << 8 | static_cast<Bits>(distribution); }
-  static Draw unpack(Bits bits) { return {static_cast<Algorithm>(bits >> 8), static_cast<Distribution>(bits & 255)}; }
+  Bits pack() const { return Bits{layer} << 16 | static_cast<Bits>(algorithm) << 8 | static_cast<Bits>(distribution); }
+  static Draw unpack(Bits bits) {
+    const auto byte = [&](int number) { return static_cast<std::uint8_t>(bits >> 8 * number); };
+    return {static_cast<Algorithm>(byte(1)), static_cast<Distribution>(byte(0)), byte(2)};
+  }
 
   /// How many consecutive elements come from one block.
   int per_block(DType dtype) const {

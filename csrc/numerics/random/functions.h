@@ -28,17 +28,21 @@ V<typename Format<T>::Word> stream_exponent(V<T> x) {
   return (math::bits_of(x) - kLeast) & ~Format<T>::kFractionMask;
 }
 
+/// `step` times an exponent that lies in its field.
+template <template <class> class V, class T>
+V<T> stream_whole(V<typename Format<T>::Word> exponent, T step) {
+  if constexpr (Format<T>::kIsFloat) {
+    return convert<float>(reinterpret<std::int32_t>(exponent)) * (step * 0x1p-23f);
+  } else {
+    constexpr double kZero = 0x1p52 + 2048;
+    return (reinterpret<double>((exponent >> 52) ^ std::bit_cast<std::uint64_t>(kZero)) - kZero) * step;
+  }
+}
+
 /// scale * log(2^exponent * (1 + fraction)), where the scale is plus or minus a power of two.
 template <template <class> class V, class T>
 V<T> stream_log_of_parts(V<typename Format<T>::Word> exponent, V<T> fraction, T scale) {
-  const T step = scale * std::numbers::ln2_v<T>;
-  V<T> whole = T{0};
-  if constexpr (Format<T>::kIsFloat) {
-    whole = convert<float>(reinterpret<std::int32_t>(exponent)) * (step * 0x1p-23f);
-  } else {
-    constexpr double kZero = 0x1p52 + 2048;
-    whole = (reinterpret<double>((exponent >> 52) ^ std::bit_cast<std::uint64_t>(kZero)) - kZero) * step;
-  }
+  const V<T> whole = stream_whole<V, T>(exponent, scale * std::numbers::ln2_v<T>);
   return fma(fraction, stream_polynomial(fraction, Coefficients<T>::kLog1p, scale), whole);
 }
 
@@ -49,7 +53,7 @@ V<T> stream_log(V<T> x, std::type_identity_t<T> scale) {
   return stream_log_of_parts<V, T>(exponent, reinterpret<T>(math::bits_of(x) - exponent) - 1, scale);
 }
 
-/// -log(1 - x) for x in (0, 1).
+/// -log(1 - x) for x below 1, and from -2^53 up in a double.
 template <template <class> class V, class T>
 V<T> stream_minus_log_complement(V<T> x) {
   const auto exponent = stream_exponent(1 - x);
@@ -63,6 +67,20 @@ std::array<V<T>, 2> stream_circle(V<T> radius, V<T> x) {
   const V<T> square = x * x;
   return {radius * (x * stream_polynomial(square, Coefficients<T>::kSinPi)),
           radius * stream_polynomial(square, Coefficients<T>::kCosPi)};
+}
+
+/// 2^x for x up to 0. Keeps NaN.
+template <template <class> class V, class T>
+V<T> stream_exp2(V<T> x) {
+  using F = Format<T>;
+  // The power is made this much too large, and the last product rounds it to a subnormal number if it is one.
+  constexpr int kHeadroom = 64;
+  constexpr T kShifter = F::kShifter + F::kBias + kHeadroom;
+  const V<T> bounded = greater(1 - F::kBias - kHeadroom, x);
+  const V<T> shifted = bounded + kShifter;
+  const V<T> rest = bounded - (shifted - kShifter);
+  const V<T> power = reinterpret<T>(math::bits_of(shifted) << F::kFractionBits);
+  return fma(rest, stream_polynomial(rest, Coefficients<T>::kExp2m1), 1) * power * F::power_of_two(-kHeadroom);
 }
 
 /// 1 - 2^log2(erfc(|x|)), with the sign of x.

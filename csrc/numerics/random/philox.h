@@ -3,9 +3,14 @@
 
 #include "numerics/random/draw.h"
 #include "numerics/random/functions.h"
+#include "numerics/random/tails.h"
 #include "support/error.h"
 
 namespace norn::random {
+
+/// The words of a block.
+template <template <class> class V>
+using Quad = std::array<V<std::uint32_t>, 4>;
 
 /// The ten rounds, on words that lie in the low 32 bits of a U. A U of 64 bits is for vectors whose only widening
 /// multiply is on such lanes: its upper half means nothing, going in and coming out.
@@ -60,6 +65,7 @@ std::array<V<T>, 2> philox_pair(Distribution distribution, V<std::uint32_t> x, V
   if constexpr (std::is_integral_v<T>) {
     return {x, y};
   } else {
+    if (has_two_tails(distribution)) return {from_tail<T>(distribution, x), from_tail<T>(distribution, y)};
     if (distribution != Distribution::normal) {
       return {philox_from_unit(distribution, philox_unit(x)), philox_from_unit(distribution, philox_unit(y))};
     }
@@ -76,6 +82,10 @@ std::array<V<T>, 2> philox_quad(Distribution distribution, std::array<V<std::uin
     const auto join = [&](int i) { return convert<T>(words[i]) | (convert<T>(words[i + 1]) << 32); };
     return {join(distribution == Distribution::wide_high ? 2 : 0), join(2)};
   } else {
+    if (has_two_tails(distribution)) {
+      const auto [x, y] = philox_quad<std::uint64_t>(Distribution::bits, words);
+      return {from_tail<T>(distribution, x), from_tail<T>(distribution, y)};
+    }
     const V<double> first = philox_unit(words[0], words[1]);
     const V<double> second = philox_unit(words[2], words[3]);
     if (distribution != Distribution::normal) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "numerics/random/philox.h"
+#include "numerics/random/samplers.h"
 #include "numerics/random/threefry.h"
 
 namespace norn::random {
@@ -53,11 +54,19 @@ Bits typed_element(Draw draw, uint64_t word0, uint64_t word1, uint64_t number, i
   }
 }
 
+Quad<math::Scalar> attempt_words(Draw draw, uint64_t word0, uint64_t word1, uint64_t index, uint64_t attempt) {
+  const uint64_t layer = (draw.layer + attempt) << kLogLayerBlocks;
+  if (draw.algorithm == Algorithm::philox) return philox_block(word0, word1, layer + index);
+  const auto [a, b] = threefry_block(word0, word1, layer + 2 * index);
+  const auto [c, d] = threefry_block(word0, word1, layer + 2 * index + 1);
+  return {a, b, c, d};
+}
+
 }  // namespace
 
 Bits element(Draw draw, DType dtype, uint64_t word0, uint64_t word1, uint64_t index, uint64_t count, uint64_t threads) {
   const uint64_t per_block = draw.per_block(dtype);
-  uint64_t number = index / per_block;
+  uint64_t number = (uint64_t{draw.layer} << kLogLayerBlocks) + index / per_block;
   auto slot = static_cast<int>(index % per_block);
   if (draw.algorithm == Algorithm::torch_cuda) {
     const uint64_t grid = torch_cuda_grid(count, threads);
@@ -73,6 +82,22 @@ Bits element(Draw draw, DType dtype, uint64_t word0, uint64_t word1, uint64_t in
     case f64: return typed_element<double>(draw, word0, word1, number, slot);
     default: fail(Error::Kind::internal, "internal error: a primitive draw of {}", to_string(dtype));
   }
+}
+
+Bits sample(Draw draw, DType dtype, uint64_t word0, uint64_t word1, uint64_t index, std::span<const Bits> parameters) {
+  const auto parameter = [&]<class T>(T, int number) {
+    return math::Scalar<T>(std::bit_cast<T>(static_cast<typename Format<T>::Word>(parameters[number])));
+  };
+  return with_sampler(draw.distribution, dtype, parameter, [&](const auto& sampler) {
+    const auto words = [&](int attempt) { return attempt_words(draw, word0, word1, index, attempt); };
+    if constexpr (requires { sampler.inverts(); }) {
+      if (sampler.inverts().value) return pack(sampler.invert(words(0)));
+    }
+    auto result = sampler.attempt(words(0));
+    for (int attempt = 1; attempt < kMostAttempts && result.value == kOpen; ++attempt)
+      result = sampler.attempt(words(attempt));
+    return pack(result);
+  });
 }
 
 std::array<uint64_t, 2> fold_in(Algorithm algorithm, uint64_t word0, uint64_t word1, uint64_t data) {

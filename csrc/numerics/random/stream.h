@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "numerics/random/draw.h"
 
@@ -11,6 +12,10 @@ namespace norn::random {
 /// size of the whole draw, and `threads`. Needs the default floating-point mode.
 Bits element(Draw draw, DType dtype, std::uint64_t word0, std::uint64_t word1, std::uint64_t index,
              std::uint64_t count = 0, std::uint64_t threads = 0);
+
+/// Element `index` of a sampler's draw of f32 or f64, whose `parameters` have that type too.
+Bits sample(Draw draw, DType dtype, std::uint64_t word0, std::uint64_t word1, std::uint64_t index,
+            std::span<const Bits> parameters);
 
 /// The words of the key that `data`, modulo 2^63, derives from a Philox or Threefry key.
 std::array<std::uint64_t, 2> fold_in(Algorithm algorithm, std::uint64_t word0, std::uint64_t word1, std::uint64_t data);

@@ -3,6 +3,7 @@
 
 #include "numerics/random/draw.h"
 #include "numerics/random/functions.h"
+#include "numerics/random/tails.h"
 #include "support/error.h"
 
 namespace norn::random {
@@ -35,6 +36,7 @@ V<T> threefry_element(Distribution distribution, std::array<V<std::uint32_t>, 2>
   } else {
     using F = Format<T>;
     const auto bits = threefry_element<typename F::Word>(Distribution::bits, block);
+    if (has_two_tails(distribution)) return from_tail<T>(distribution, bits);
     const V<T> unit = reinterpret<T>((bits >> (F::kWidth - F::kFractionBits)) | F::kOneBits) - 1;
     switch (distribution) {
       case Distribution::unit:

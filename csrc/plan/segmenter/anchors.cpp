@@ -227,7 +227,7 @@ class Chooser {
         if (std::ranges::count(anchor.reads, read) == 0) anchor.reads.push_back(read);
         continue;
       }
-      if (node.op == Op::draw && graph_[node.operands[1]].op == Op::generator_offset) anchor.draws.push_back(id);
+      if (is_drawn(node.op) && graph_[node.operands[1]].op == Op::generator_offset) anchor.draws.push_back(id);
       for (int i = 0; i < node.operands.size(); ++i) {
         if (host_scalar_[node.operands[i]]) continue;
         std::pair next{node.operands[i], runs_outside_kernels(node.op) ? Access{Access::Kind::unknown}

@@ -110,7 +110,7 @@ Ordering order_anchors(const graph::Graph& graph, const std::vector<Anchor>& anc
   int happened = 0;
   while (result.order.size() < anchors.size()) {
     if (ready.empty()) {
-      ensure(happened < events.size() && graph[events[happened].node].op == Op::draw, "the anchors form a cycle");
+      ensure(happened < events.size() && is_drawn(graph[events[happened].node].op), "the anchors form a cycle");
       result.late_draws.push_back(events[happened].node);
       release(unblocked_by[++happened]);
       continue;

@@ -143,7 +143,7 @@ Weight load_weight(const graph::Node& node) {
 }
 
 Weight weigh(const graph::Graph& graph, const graph::Node& node, std::span<const Weight> earlier) {
-  Weight weight{.cost = moves_no_data(node.op) ? 0 : info(node.op).cost, .draws = node.op == Op::draw};
+  Weight weight{.cost = moves_no_data(node.op) ? 0 : info(node.op).cost, .draws = is_drawn(node.op)};
   if (node.op == Op::cast) weight.cost_of_casts = weight.cost;
   if (is_scattered_gather(graph, node)) weight.cost = kScatteredGatherCost;
   if (node.op == Op::concat || node.op == Op::pad) weight.cost = kMaskWork;

@@ -72,13 +72,15 @@ fn nested(t, u, v) { return loop(2, decay, [u, v * 0.5])[0], v - u }
 fn mix(t, u, v) { return tanh(u @ transpose(v, 0, 1) @ v), scatter(v, t[None], u[:, :1], 1) }
 )";
 
-/// They give no float, or take none. `stop_gradient`, `tensor` of scalars and the draws that refuse have tests of
-/// their own.
+/// They give no float, or take none. `stop_gradient`, `stochastic_cast`, `tensor` of scalars and the draws that refuse
+/// have tests of their own.
 constexpr char kWithoutDerivative[] =
     "all any argmax argmin argsort bernoulli bitcast bitwise_and bitwise_not bitwise_or bitwise_xor categorical eq "
     "exponential fold_in ge gt gumbel iota isfinite isinf isnan key_data le logical_and logical_not logical_or lt ne "
     "next_key one_hot philox_key randint random_bits searchsorted shift_left shift_right split stop_gradient "
-    "tensor threefry_key torch_cuda_key truncated_normal wrap_key";
+    "tensor threefry_key torch_cuda_key truncated_normal wrap_key "
+    "beta binomial cauchy chi_square choice dirichlet gamma geometric laplace logistic permutation poisson student_t "
+    "stochastic_cast";
 
 /// Compares the slopes of `function` along random directions of x and of y, where any wrong element shows.
 void expect_slopes(const std::string& expression, const std::string& function) {

@@ -9,11 +9,24 @@
 namespace norn::testing {
 namespace {
 
-constexpr const char* kDraws[] = {
-    "random_bits({}, u16, {})",      "uniform({}, bf16, -3, 0.7, {})",  "uniform({}, f64, {})",
-    "normal({}, f16, {})",           "truncated_normal({}, -1, 2, {})", "exponential({}, {})",
-    "gumbel({}, f64, {})",           "bernoulli({}, 0.4, {})",          "randint({}, -5, 1000, i32, {})",
-    "randint({}, 0, 3000000000, {})"};
+constexpr const char* kDraws[] = {"random_bits({}, u16, {})",
+                                  "uniform({}, bf16, -3, 0.7, {})",
+                                  "uniform({}, f64, {})",
+                                  "normal({}, f16, {})",
+                                  "truncated_normal({}, -1, 2, {})",
+                                  "exponential({}, {})",
+                                  "gumbel({}, f64, {})",
+                                  "bernoulli({}, 0.4, {})",
+                                  "randint({}, -5, 1000, i32, {})",
+                                  "randint({}, 0, 3000000000, {})",
+                                  "uniform({}, f8e4m3, -3, 0.7, {})",
+                                  "laplace({}, {})",
+                                  "cauchy({}, f64, {})",
+                                  "student_t({}, 0.5, {})",
+                                  "beta({}, 0.5, 2, f16, {})",
+                                  "poisson({}, 30, {})",
+                                  "binomial({}, 9, 0.6, u8, {})",
+                                  "geometric({}, 0.2, {})"};
 
 std::string draw(const char* form, const std::string& shape, const std::string& options) {
   return fmt::format(fmt::runtime(form), shape, options);
@@ -118,6 +131,26 @@ TEST(Draws, RefuseBadParametersThatTheHostSees) {
                  {"uniform([2], whole=[3], origin=[2])", "must end within whole"},
                  {"uniform([2], origin=[2])", "origin needs whole"},
                  {"uniform([2], whole=[3, 3])", "the draw has rank 1"},
+                 {"gamma([2], 0)", "concentration must be in (0, 1e+30] as an f32; got 0"},
+                 {"gamma([2], 1e-50)", "concentration must be in (0, 1e+30] as an f32; got 1e-50"},
+                 {"beta([2], 1, n)", "at the call: beta: b must be in"},
+                 {"chi_square([2], inf)", "df must be in"},
+                 {"student_t([2], nan)", "df must be in"},
+                 {"gamma([2], 1, i32)", "dtype must be a float type"},
+                 {"gamma([2], 1, whole=[2 ** 55 + 1])", "at most 2 ** 55 elements"},
+                 {"dirichlet(1.0)", "no axis of categories"},
+                 {"dirichlet(x, whole=[2, 4])", "whole must have the last axis of concentration 'x'"},
+                 {"poisson([2], n)", "at the call: poisson: rate must be in [0, 1e+15]"},
+                 {"poisson([2], 1, bool)", "dtype must be an integer type"},
+                 {"binomial([2], 2.5, 0.5)", "count must be a whole number"},
+                 {"binomial([2], 2, 1.5)", "p must be in [0, 1]; got 1.5"},
+                 {"geometric([2], 0)", "p must be in (0, 1]"},
+                 {"permutation(-1)", "n must not be negative"},
+                 {"permutation(5, torch_cuda_key(1, 0, 256))", "gives only uniform and normal"},
+                 {"choice(x, 4, replace=false)", "without replacement, count must be at most"},
+                 {"choice(1.0, 1)", "has rank 0"},
+                 {"stochastic_cast(iota(2), bf16)", "must be a float, but has type i64"},
+                 {"stochastic_cast(x, i8)", "dtype must be a float type"},
                  {"categorical(1.0)", "no axis of categories"},
                  {"dropout(x, 0.5, key=philox_key(iota(3)))", "axis 0 of the batch of keys has 3 elements"},
                  {"key_data(philox_key(1, 2))", "philox_key: offset must be a multiple of 4; got 2"},

@@ -62,12 +62,23 @@ TEST(Gradients, DrawTheForwardMaskAgain) {
   EXPECT_EQ(evaluate("y = dropout(h, 0.5)\nall(grad(sum(y), h) * h == y)", kOperands), "bool[] true");
 }
 
+TEST(Gradients, PassThroughAStochasticCast) {
+  EXPECT_EQ(evaluate("all(grad(sum(stochastic_cast(x / 3, bf16) * 6), x) == 2)", kOperands), "bool[] true");
+}
+
 TEST(Gradients, RefuseByNameWhatHasNone) {
   expect_errors(kOperands,
                 {{"grad(sum(dropout(x, p)), p)", "dropout on line 5 has no derivative by 'p'"},
                  {"grad(sum(x * bernoulli([4], sigmoid(x))), x)", "bernoulli on line 5 has no derivative by 'p'"},
                  {"grad(take(x, categorical(x), 0), x)", "categorical on line 5 has no derivative by 'logits'"},
                  {"grad(sum(truncated_normal([4], x, 9)), x)", "truncated_normal on line 5 has no derivative by 'low'"},
+                 {"grad(sum(gamma([4], x)), x)", "gamma on line 5 has no derivative by 'concentration'"},
+                 {"grad(sum(beta([4], 2, x)), x)", "beta on line 5 has no derivative by 'b'"},
+                 {"grad(sum(student_t([4], p)), p)", "student_t on line 5 has no derivative by 'df'"},
+                 {"grad(dirichlet(x)[0], x)", "dirichlet on line 5 has no derivative by 'concentration'"},
+                 {"grad(sum(x * poisson([4], x)), x)", "poisson on line 5 has no derivative by 'rate'"},
+                 {"grad(sum(binomial([4], 3, x, f32)), x)", "binomial on line 5 has no derivative by 'p'"},
+                 {"grad(sum(take(x, choice(x, 2), 0)), x)", "choice on line 5 has no derivative by 'weights'"},
                  {"grad(sum(bitcast(bitcast(x, i32) + 1, f32)), x)", "bitcast on line 5 has no derivative"},
                  {"grad(x, x)", "has shape [4]; reduce it to rank 0, or give a cotangent"},
                  {"grad(sum(i), x)", "must be a float, but has type i64"},

@@ -38,6 +38,10 @@ TEST(Products, PromoteTheirOperandsAndWidenBytes) {
                            {"matmul(t, t, dtype=i32)", "i32[] 2"},
                            {"h @ h", "f16[] 5"},
                            {"h @ g", "f32[] 11"},
+                           {"cast(h, f8e4m3) @ cast(g, f8e4m3)", "f8e4m3[] 11"},
+                           {"cast(h, f8e4m3) @ cast(g, f8e5m2)", "f32[] 11"},
+                           {"cast(h, f8e5m2) @ g", "bf16[] 11"},
+                           {"cast(h, f32) @ cast(g, f8e4m3)", "f32[] 11"},
                            {"c @ g", "bf16[] -100"},
                            {"linear(c, unsqueeze(c, 0), 0.5)", "f32[1] 20000.5"}});
   expect_errors(vectors, {{"t @ t", "'t' and 't' have type bool"}, {"matmul(c, c, bool)", "dtype must be"}});

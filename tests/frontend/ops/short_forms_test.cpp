@@ -38,6 +38,20 @@ TEST(ShortForms, AKeyMayFollowTheRequiredArgumentsOfADraw) {
   bernoulli(f, {4}, wide, key);
   randint(f, {}, 1, 5, key, u8);
   categorical(kept, key);
+  laplace(f, {}, key);
+  logistic(f, {}, key, f64);
+  cauchy(f, {}, key);
+  gamma(f, {}, 2, key, f16);
+  beta(f, {}, 2, 3, key);
+  chi_square(f, {}, 2, key);
+  student_t(f, {}, 2, key);
+  poisson(f, {}, 2, key, f32);
+  binomial(f, {}, 2, 0.5, key);
+  geometric(f, {}, 0.5, key);
+  dirichlet(wide, key, f64);
+  permutation(f, 3, key);
+  choice(wide, 2, key, false);
+  stochastic_cast(wide, bf16, key);
   expect_text(f, R"(t1 = philox_key(1)
 t2 = normal([4], key=t1)
 t3 = uniform([4], dtype=f64, low=-1, high=2, key=t1)
@@ -49,7 +63,21 @@ t8 = exponential([], key=t1)
 t9 = gumbel([], dtype=f64, key=t1)
 t10 = bernoulli([4], t3, key=t1)
 t11 = randint([], low=1, high=5, dtype=u8, key=t1)
-t12 = categorical(t4, key=t1))");
+t12 = categorical(t4, key=t1)
+t13 = laplace([], key=t1)
+t14 = logistic([], dtype=f64, key=t1)
+t15 = cauchy([], key=t1)
+t16 = gamma([], 2, dtype=f16, key=t1)
+t17 = beta([], 2, 3, key=t1)
+t18 = chi_square([], 2, key=t1)
+t19 = student_t([], 2, key=t1)
+t20 = poisson([], 2, dtype=f32, key=t1)
+t21 = binomial([], 2, 0.5, key=t1)
+t22 = geometric([], 0.5, key=t1)
+t23 = dirichlet(t3, dtype=f64, key=t1)
+t24 = permutation(3, key=t1)
+t25 = choice(t3, 2, replace=false, key=t1)
+t26 = stochastic_cast(t3, bf16, key=t1))");
 }
 
 TEST(ShortForms, BracesAndVectorsAreLists) {

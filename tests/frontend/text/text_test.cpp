@@ -52,6 +52,9 @@ only, = split(next_key(), 1)
 u = uniform([B], f16, -1, p, key=torch_cuda_key(1, 8, 1024), whole=[64], origin=[64 - B]) + normal([B], std=p)
 s = truncated_normal([], -2, 2, key=k1) + exponential([]) + gumbel([], f64) + bernoulli([], 1 - p, key=philox_key(3))
 q = random_bits([B], u8) + randint([B], -2 ** 63, W, key=only) + categorical(dropout(x, p))
+gs = gamma([], p) + beta([], 1, p, f64) + chi_square([], 3) + student_t([], p) + dirichlet(x) + laplace([]) + cauchy([])
+cs = poisson([], p) + binomial([], count, 0.5, f32) + geometric([], p) + permutation(B) + choice(w, B, replace=false)
+rounded = stochastic_cast(x, f8e4m3) * logistic([], f8e5m2)
 z = roll(stack([x, -x], axis=-1), [1, k], [0, 1]) + roll(softplus(x), count)[::-1, :, None] * [pi, p]
 o = one_hot(i, W)[0, 1:, [0, -1]] + std(x[..., B - 2], axis=0, correction=1) + tensor([[1, B], [2, 3]], f16)[count]
 sc = cumsum(x, 0) + cumprod(x, -1) + cummax(x, 1) + cummin(x, axis=0) + sort(x, descending=true) + argsort(x, 0)

@@ -3,14 +3,18 @@
 
 #include <algorithm>
 
-#include "lower/steps.h"
+#include "backend/cpu/schedules/sampled_stretch.h"
 
 namespace norn::cpu {
 namespace {
 
 // A stretch's draws and the operands that were prefetched for it stay in the first cache level.
 constexpr int kStretchColumns = 512;
-constexpr int kMostDraws = 4;
+constexpr std::size_t kMostDraws = 4;
+// A sampler's late attempts have few elements to fill their vectors with, so its stretch is longer. The arrays of so
+// many take less than half of a thread's scratch memory.
+constexpr int kStretchColumnsOfSamplers = 2048;
+constexpr std::size_t kMostDrawsWithSamplers = 10;
 // With nothing beside them to spill, this many registers hide the latency of a generator's rounds.
 constexpr int kRegistersOfDraws = 8;
 // In the units of Context::cost. Less work than this fits the registers that a draw leaves.
@@ -20,59 +24,96 @@ constexpr int kLeastCostBesideDraws = 20;
 bool is_consecutive(const Elements& elements, const Element& draw) {
   const auto varies_with_column = [&](int word) { return elements[word].varies & bit(kColumn); };
   return !sym::mentions(draw.position, is_gathered) && elements.stride(draw.position, kColumn) == sym::Expr(1) &&
-         std::ranges::none_of(draw.operands, varies_with_column);
+         std::ranges::none_of(std::span(draw.operands).first(2), varies_with_column);
+}
+
+/// Whether it depends on a loop's values for each column, which only the loop of the rest has.
+bool needs_carried_columns(const Elements& elements, int draw) {
+  bool needs = false;
+  elements.walk({draw}, [&](int id) {
+    needs = needs || (elements[id].kind == Element::Kind::carried && elements[id].varies & bit(kColumn));
+    return !needs;
+  });
+  return needs;
 }
 
 }  // namespace
 
-int lanes_of_draws_apart(Context& context) {
-  const std::vector<int> draws = draws_along_columns(context.elements);
-  const bool has_32_registers = context.target.vector_bytes == 64;
-  if (draws.empty() || draws.size() > kMostDraws || has_32_registers || context.extent(kMiddle) != 1) return 0;
-
+DrawsApart decide_draws_apart(Context& context) {
+  const Elements& elements = context.elements;
   // So many carried values of a stretch fit the first cache level beside its draws.
   constexpr std::size_t kMostCarried = 14;
-  if (context.elements.steps && context.elements.steps->carried.size() > kMostCarried) return 0;
+  if (context.extent(kMiddle) != 1 || (elements.steps && elements.steps->carried.size() > kMostCarried)) return {};
 
+  DrawsApart plan{.stretch = kStretchColumns};
   int cost_beside = context.cost(), widest = byte_width(f32);
-  for (const int id : draws) {
-    if (!is_consecutive(context.elements, context.elements[id])) return 0;
+  bool has_samplers = false, has_scattered_draws = false;
+  for (int id = 0; id < elements.size(); ++id) {
+    const bool is_sampler = elements[id].kind == Element::Kind::sample;
+    if ((!is_sampler && elements[id].kind != Element::Kind::draw) || !(elements[id].varies & bit(kColumn))) continue;
+    if (!is_consecutive(elements, elements[id]) || needs_carried_columns(elements, id)) {
+      has_scattered_draws = true;
+      continue;
+    }
+    plan.elements.push_back(id);
+    has_samplers = has_samplers || is_sampler;
     cost_beside -= info(context.node(id).op).cost;
-    widest = std::max(widest, byte_width(context.node(id).dtype));
+    if (!is_sampler) widest = std::max(widest, byte_width(context.node(id).dtype));
   }
-  if (cost_beside < kLeastCostBesideDraws || rows_are_short(context)) return 0;
-  return kRegistersOfDraws * context.target.vector_bytes / widest;
+  plan.lanes = kRegistersOfDraws * context.target.vector_bytes / widest;
+
+  if (has_samplers) {
+    plan.elements.resize(std::min(plan.elements.size(), kMostDrawsWithSamplers));
+    if (!elements.steps) plan.stretch = kStretchColumnsOfSamplers;
+  } else {
+    const bool has_32_registers = context.target.vector_bytes == 64;
+    if (plan.elements.empty() || plan.elements.size() > kMostDraws || has_scattered_draws) return {};
+    if (has_32_registers || cost_beside < kLeastCostBesideDraws) return {};
+  }
+  return rows_are_short(context) ? DrawsApart{} : plan;
 }
 
-void sweep_with_draws_apart(Emitter& out, const Sweep& sweep, int draw_lanes, Range range) {
+void sweep_with_draws_apart(Emitter& out, const Sweep& sweep, const DrawsApart& plan, Range range) {
+  const Elements& elements = out.context.elements;
+  const Memory::Space space = plan.stretch == kStretchColumns ? Memory::Space::local : Memory::Space::scratch;
   std::vector<Kept> draws;
-  for (const int id : draws_along_columns(out.context.elements))
-    draws.emplace_back(out, id, Memory::Space::local, kStretchColumns, "drawn");
-  const Sweep drawing{sweep.pass, draw_lanes};
+  draws.reserve(plan.elements.size());
+  for (const int id : plan.elements) draws.emplace_back(out, id, space, plan.stretch, "drawn");
+  const Sweep drawing{sweep.pass, plan.lanes}, preparing{sweep.pass, sweep.lanes};
 
-  out.builder.loop(range.first, range.end, kStretchColumns, [&](Value first) {
-    const Range stretch{first, first + lesser(range.end - first, out.constant(kStretchColumns))};
-    const auto for_each_drawn_vector = [&](const Stretch::Body& body) {
-      out.prepare(sweep.pass.roots, kRowLoop | (out.context.elements.steps ? kStepLoop : 0));
-      out.builder.comment("Make the draws of a stretch.");
-      for (const Kept& draw : draws) {
-        for_each_vector(out, drawing, stretch, [&](Value column) {
-          if (&draw == &draws.front()) prefetch_columns_ahead(out, drawing);
-          draw.save(column - first, drawing.lanes);
-        });
-      }
-      out.builder.comment("Do the rest of its work.");
-      for_each_vector(out, sweep, stretch, [&](Value column) {
-        for (const Kept& draw : draws) draw.restore(column - first, sweep.lanes);
+  out.builder.loop(range.first, range.end, plan.stretch, [&](Value first) {
+    const Range stretch{first, first + lesser(range.end - first, out.constant(plan.stretch))};
+    const auto for_each_vector_with = [&](const Sweep& which, std::span<const Kept> made, const Stretch::Body& body) {
+      for_each_vector(out, which, stretch, [&](Value column) {
+        for (const Kept& draw : made) draw.restore(column - first, which.lanes);
         body(column - first);
       });
     };
-    if (!out.context.elements.steps) return for_each_drawn_vector([&](Value) { emit_pass(out, sweep.pass); });
-    // A stretch goes through a loop's steps together, so that it shares the work on each step's keys.
-    const auto for_each_plain_vector = [&](const Stretch::Body& body) {
-      for_each_vector(out, sweep, stretch, [&](Value column) { body(column - first); });
+    const auto make = [&](std::size_t number) {
+      if (elements[plan.elements[number]].kind == Element::Kind::sample) {
+        // Its parameters may be made of the earlier draws.
+        const auto for_each = [&](const Stretch::Body& body) {
+          for_each_vector_with(preparing, std::span(draws).first(number), body);
+        };
+        return sample_stretch(out, plan.elements[number], stretch, {plan.stretch, sweep.lanes, for_each},
+                              draws[number]);
+      }
+      for_each_vector_with(drawing, {}, [&](Value slot) {
+        if (number == 0) prefetch_columns_ahead(out, drawing);
+        draws[number].save(slot, drawing.lanes);
+      });
     };
-    emit_steps(out, sweep.pass, {kStretchColumns, sweep.lanes, for_each_plain_vector, for_each_drawn_vector});
+    const auto for_each_drawn_vector = [&](const Stretch::Body& body) {
+      out.prepare(sweep.pass.roots, kRowLoop | (elements.steps ? kStepLoop : 0));
+      out.builder.comment("Make the draws of a stretch.");
+      for (std::size_t number = 0; number < draws.size(); ++number) make(number);
+      out.builder.comment("Do the rest of its work.");
+      for_each_vector_with(sweep, draws, body);
+    };
+    if (!elements.steps) return for_each_drawn_vector([&](Value) { emit_pass(out, sweep.pass); });
+    // A stretch goes through a loop's steps together, so that it shares the work on each step's keys.
+    const auto for_each_plain_vector = [&](const Stretch::Body& body) { for_each_vector_with(sweep, {}, body); };
+    emit_steps(out, sweep.pass, {plan.stretch, sweep.lanes, for_each_plain_vector, for_each_drawn_vector});
   });
 }
 

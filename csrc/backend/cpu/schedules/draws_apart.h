@@ -8,10 +8,18 @@
 
 namespace norn::cpu {
 
-/// The lanes of the loop of draws, or 0 where one loop is better.
-int lanes_of_draws_apart(Context& context);
+struct DrawsApart {
+  /// The draws and samplers that get a loop of their own. None where one loop is better.
+  std::vector<int> elements;
+  /// Of a draw's loop.
+  int lanes = 0;
+  /// The columns of a stretch.
+  int stretch = 0;
+};
+
+DrawsApart decide_draws_apart(Context& context);
 
 /// Does the sweep's pass over `range` of the bound row's columns.
-void sweep_with_draws_apart(Emitter& out, const Sweep& sweep, int draw_lanes, Range range);
+void sweep_with_draws_apart(Emitter& out, const Sweep& sweep, const DrawsApart& plan, Range range);
 
 }  // namespace norn::cpu

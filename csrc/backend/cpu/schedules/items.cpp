@@ -15,6 +15,9 @@ constexpr int kCostOfHeavyBody = 100;
 // A draw and its transform cost about 30 to 60, so below this there is little beside them to spill.
 constexpr int kCostOfBareDraw = 80;
 
+// A sampler's lanes repeat an attempt until all have passed, so more of them mean more attempts.
+constexpr int kRegistersOfSamplers = 2;
+
 /// Whether there is a draw whose chain of dependent instructions is long enough to pay for spills. That of a logarithm
 /// is. AVX-512 has 32 registers and spills little, so there Philox's ten rounds are enough.
 bool has_long_chain(const Context& context, bool has_32_registers) {
@@ -55,6 +58,7 @@ int choose_lanes(Context& context) {
     return kVeryShortRow;
   }
   const int floats_in_register = context.target.vector_bytes / byte_width(f32);
+  if (context.has_samplers()) return floats_in_register * kRegistersOfSamplers;
   if (draws_ahead(context)) return kLanesAfterDraws;
   if (context.has_draws()) return floats_in_register * (gains_from_eight_registers(context) ? 8 : 4);
   return floats_in_register * (context.cost() < kCostOfHeavyBody ? 4 : 2);

@@ -22,8 +22,7 @@ struct Pointwise {
   int item_columns = kItemColumns;
   Expr items_in_row;
   bool prefetches = false;
-  /// 0 unless the draws have a loop of their own.
-  int draw_lanes = 0;
+  DrawsApart apart;
 
   Decisions describe() const {
     Decisions decisions{"pointwise",
@@ -31,7 +30,7 @@ struct Pointwise {
                          {"columns in an item", item_columns},
                          {"prefetches", prefetches},
                          {"streams its stores", streams(sweep)}}};
-    if (draw_lanes > 0) decisions.list.push_back({"lanes of its draws, made apart", draw_lanes});
+    if (!apart.elements.empty()) decisions.list.push_back({"lanes of its draws, made apart", apart.lanes});
     return decisions;
   }
 };
@@ -41,8 +40,9 @@ Pointwise decide(Context& context, const Pass& pass) {
                  .item_columns = context.elements.steps ? kItemColumnsOfLoop : kItemColumns,
                  .prefetches = context.has_draws() || context.cost() >= kCostThatDelaysLoads};
   plan.items_in_row = sym::ceil_div(columns(context), plan.item_columns);
-  plan.draw_lanes = lanes_of_draws_apart(context);
-  if (plan.draw_lanes > 0) plan.sweep.lanes = kRegistersAfterDraws * context.target.vector_bytes / byte_width(f32);
+  plan.apart = decide_draws_apart(context);
+  if (!plan.apart.elements.empty())
+    plan.sweep.lanes = kRegistersAfterDraws * context.target.vector_bytes / byte_width(f32);
   return plan;
 }
 
@@ -57,7 +57,7 @@ void emit(Context& context, const Pointwise& plan) {
     out.bind(kRow, named("row", row));
     out.prepare(pass.roots, kRowLoop);
     const Range own = piece(out, number, plan.item_columns, columns(context));
-    if (plan.draw_lanes > 0) return sweep_with_draws_apart(out, plan.sweep, plan.draw_lanes, own);
+    if (!plan.apart.elements.empty()) return sweep_with_draws_apart(out, plan.sweep, plan.apart, own);
     for_each_vector(out, plan.sweep, own, [&](Value) {
       if (plan.prefetches) prefetch_columns_ahead(out, plan.sweep);
       emit_pass(out, pass);
