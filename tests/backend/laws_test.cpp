@@ -75,7 +75,7 @@ TEST(Laws, AreSciPysOutToTheirTails) {
       }
     }
   }
-  EXPECT_GT(seed, 200);
+  EXPECT_EQ(seed, 200);
 }
 
 TEST(Laws, TheSmallestConcentrationsStillGiveShares) {

@@ -21,7 +21,7 @@ TEST_P(Compiled, SamplersTakeAnyParameters) {
 TEST_P(Compiled, SamplersFuseWithRowsProductsAndLoops) {
   const Strings bodies{
       "y = dirichlet(abs(x))",
-      "y = sum(poisson([R, C], 20 * abs(x[:, :1])), 0)",
+      "y = sum(poisson([R, C], 20 * abs(x[:, 0, None])), 0)",
       "y = gamma([R, R], abs(x @ transpose(x, 0, 1)))",
       "y = gamma([], abs(x), key=fold_in(next_key(), reshape(iota(R * C), [R, C])))",
       // One rate is carried, and the other is not.

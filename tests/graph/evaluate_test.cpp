@@ -120,8 +120,9 @@ TEST(Evaluate, CoversEveryPairThatTheTableAllows) {
     for (int type = 0; type < kDTypeCount && is(op, graph::OpClass::elementwise); ++type) {
       const auto dtype = static_cast<DType>(type);
       if (!info(op).takes(dtype)) continue;
-      const Bits ones = truncate(~Bits{0}, dtype), result = graph::evaluator(op, dtype, dtype)(ones, ones, ones);
-      EXPECT_EQ(result, truncate(result, dtype)) << info(op).name << " on " << to_string(dtype);
+      const DType given = op == Op::stochastic_cast ? f8e5m2 : dtype;
+      const Bits ones = truncate(~Bits{0}, dtype), result = graph::evaluator(op, dtype, given)(ones, ones, ones);
+      EXPECT_EQ(result, truncate(result, given)) << info(op).name << " on " << to_string(dtype);
     }
   }
   EXPECT_THROW(graph::evaluator(Op::exp, i32, i32), Error);

@@ -25,7 +25,7 @@ TEST_F(SmallKernel, VerifierNamesTheRuleThatIsBroken) {
       {"an operation that hardware has", [](Function& f) { find(f, Code::arithmetic).op = graph::Op::pow; }},
       {"operands with the right lanes", [](Function& f) { find(f, Code::call).lanes = 2; }},
       {"operands of the right type", [](Function& f) { f.routines[0].parameters[0].dtype = f64; }},
-      {"no half", [](Function& f) { find(f, Code::load).dtype = f16; }},
+      {"no narrow float", [](Function& f) { find(f, Code::load).dtype = f16; }},
       {"its memory's type", [](Function& f) { f.memories[0].dtype = f64; }},
       {"a memory", [](Function& f) { find(f, Code::load).value = 7; }},
       {"marked as written", [](Function& f) { f.memories[0].written = false; }},
@@ -44,6 +44,11 @@ TEST_F(SmallKernel, VerifierNamesTheRuleThatIsBroken) {
     make(broken);
     EXPECT_PRED_FORMAT2(testing::IsSubstring, rule, complaint(broken));
   }
+}
+
+TEST_F(SmallKernel, VerifierLetsOnlyALoopsOwnBlockLeaveIt) {
+  builder.loop(index(0), n, 1, [&](Value i) { builder.when(i != 8, [&] { builder.leave_if(i == 9); }); });
+  EXPECT_THROW(builder.finish(), Error);
 }
 
 TEST_F(SmallKernel, VerifierRefusesAValueOutsideItsLoop) {

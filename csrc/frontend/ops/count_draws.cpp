@@ -8,23 +8,20 @@ using random::Distribution;
 
 namespace {
 
-/// `body` gives the count as an f64, or NaN for a wrong parameter. `is_bounded` promises that it is below 2^51.
-Value count_draw(std::string_view name, Fusion& fusion, const Dims& shape, std::vector<Arg> arguments, DType dtype,
-                 bool is_bounded, const DrawOptions& options,
-                 const std::function<Value(Builder&, const Source&)>& body) {
-  const auto convertible = [&](Builder& b, const Source& source) {
-    Value count = body(b, source);
-    if (is_float(dtype)) return count;
-    // The cast that follows saturates.
-    Value marked = where(isnan(count), is_signed(dtype) ? -1 : INFINITY, count);
-    if (dtype != i64 || !is_bounded) return marked;
-    // AVX2 converts to 64-bit integers one lane at a time, but this sum has the integer in its low bits.
-    constexpr double kShifter = 0x1.8p52;
-    return bitcast(marked + kShifter, i64) - std::bit_cast<std::int64_t>(kShifter);
-  };
-  const Category wanted = is_float(dtype) ? Category::real : Category::integer;
-  return shaped_draw(name, fusion, shape, std::move(arguments), dtype, wanted, options, convertible);
+/// A count in `dtype`, from an f64 that is NaN for a wrong parameter.
+Value converted(Builder& b, const Value& count, DType dtype) {
+  return b.convert(is_float(dtype) ? count : where(isnan(count), is_signed(dtype) ? -1 : INFINITY, count), dtype);
 }
+
+/// The same of a sampler's count, which is below 2^51.
+Value converted_sample(Builder& b, const Value& count, DType dtype) {
+  if (dtype != i64) return converted(b, count, dtype);
+  // AVX2 converts to 64-bit integers one lane at a time, but this sum has the integer in its low bits.
+  constexpr double kShifter = 0x1.8p52;
+  return bitcast(where(isnan(count), -1, count) + kShifter, i64) - std::bit_cast<std::int64_t>(kShifter);
+}
+
+Category category_of_count(DType dtype) { return is_float(dtype) ? Category::real : Category::integer; }
 
 Value is_within_limit(const Value& events) { return (events >= 0) & (events <= random::kMostEvents); }
 
@@ -35,9 +32,9 @@ Value poisson(Fusion& fusion, const Dims& shape, const Value& rate, DType dtype,
   const auto body = [&](Builder& b, const Source& source) {
     const Value mean = source.parameter(rate, "rate", f64);
     b.check(is_within_limit(mean), fmt::format("rate must be in [0, {:g}]", random::kMostEvents), {rate});
-    return b.with_barrier(source.sample(Distribution::poisson, {mean}), rate, "rate");
+    return b.with_barrier(converted_sample(b, source.sample(Distribution::poisson, {mean}), dtype), rate, "rate");
   };
-  return count_draw("poisson", fusion, shape, {rate, dtype}, dtype, /*is_bounded=*/true, options, body);
+  return shaped_draw("poisson", fusion, shape, {rate, dtype}, dtype, category_of_count(dtype), options, body);
 }
 template Value poisson(Fusion&, const Dims&, const Value&, DType, const DrawOptions&);
 
@@ -50,9 +47,9 @@ Value binomial(Fusion& fusion, const Dims& shape, const Value& count, const Valu
             fmt::format("count must be a whole number in [0, {:g}]", random::kMostEvents), {count});
     check_probability(b, p);
     const Value successes = source.sample(Distribution::binomial, {trials, source.parameter(p, "p", f64)});
-    return b.with_barrier(b.with_barrier(successes, count, "count"), p, "p");
+    return b.with_barrier(b.with_barrier(converted_sample(b, successes, dtype), count, "count"), p, "p");
   };
-  return count_draw("binomial", fusion, shape, {count, p, dtype}, dtype, /*is_bounded=*/true, options, body);
+  return shaped_draw("binomial", fusion, shape, {count, p, dtype}, dtype, category_of_count(dtype), options, body);
 }
 template Value binomial(Fusion&, const Dims&, const Value&, const Value&, DType, const DrawOptions&);
 
@@ -64,9 +61,10 @@ Value geometric(Fusion& fusion, const Dims& shape, const Value& p, DType dtype, 
     // Each trial uses up so much of an exponential wait.
     const Value at_ends = where(chance == 1, INFINITY, where(chance == 0, abs(chance), NAN));
     const Value hazard = where((chance > 0) & (chance < 1), b.apply(Op::stream_hazard, {chance}), at_ends);
-    return b.with_barrier(floor(source.draw(Distribution::fine_exponential, f64) / hazard) + 1, p, "p");
+    const Value trials = floor(source.draw(Distribution::fine_exponential, f64) / hazard) + 1;
+    return b.with_barrier(converted(b, trials, dtype), p, "p");
   };
-  return count_draw("geometric", fusion, shape, {p, dtype}, dtype, /*is_bounded=*/false, options, body);
+  return shaped_draw("geometric", fusion, shape, {p, dtype}, dtype, category_of_count(dtype), options, body);
 }
 template Value geometric(Fusion&, const Dims&, const Value&, DType, const DrawOptions&);
 
