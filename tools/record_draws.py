@@ -5,9 +5,11 @@ It shares no code with Norn, and uses the textbook formulas in 50 digits. The li
 Needs mpmath.
 """
 
+import math
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import accumulate, count
 from typing import Any
 
 from mpmath import mp
@@ -49,14 +51,20 @@ class Element:
     is_philox: bool
     index: int
 
+    def long_word(self, layer: int) -> int:
+        if self.is_philox:
+            low, high = philox((layer << 56) + self.index // 2)[self.index % 2 * 2 :][:2]
+        else:
+            high, low = threefry((layer << 56) + self.index)
+        return high << 32 | low
+
     def unit(self, layer: int, is_double: bool) -> Real:
-        if not self.is_philox:
-            a, b = threefry((layer << 56) + self.index)
-            return middle((a << 32 | b) >> 11, 53) if is_double else middle(a ^ b, 32)
-        if not is_double:
+        if is_double:
+            return middle(self.long_word(layer) >> 11, 53)
+        if self.is_philox:
             return middle(philox((layer << 56) + self.index // 4)[self.index % 4], 32)
-        low, high = philox((layer << 56) + self.index // 2)[self.index % 2 * 2 :][:2]
-        return middle((high << 32 | low) >> 11, 53)
+        a, b = threefry((layer << 56) + self.index)
+        return middle(a ^ b, 32)
 
     def attempts(self, layer: int) -> Iterator[list[int]]:
         for start in count(layer + 1 << 56, 1 << 56):
@@ -74,12 +82,12 @@ class Element:
         return d * v * ((1 - self.unit(layer, is_double)) ** (1 / mp.mpf(a)) if a < 1 else 1)
 
     def events(self, mean: Real, p: Real, mass: Callable[[int], Real]) -> int:
+        if mean < 16:
+            return next(k for k in count() if sum(map(mass, range(k + 1))) >= middle(self.long_word(64) >> 12, 52))
         b = 1.15 + 2.53 * mp.sqrt(mean * (1 - p))
         a = -0.0873 + 0.0248 * b + 0.01 * p
         for w in self.attempts(0):
             u, v = middle((w[1] << 32 | w[0]) >> 12, 52), middle((w[3] << 32 | w[2]) >> 12, 52)
-            if mean < 16:
-                return next(k for k in count() if sum(map(mass, range(k + 1))) >= u)
             gap = 0.5 - abs(u - 0.5)
             k = int(mp.floor((2 * a / gap + b) * (u - 0.5) + mean + 0.5))
             if k >= 0 and v * (1.13 + 1.6 / b) / (a / gap**2 + b) <= mass(k):
@@ -130,6 +138,28 @@ def rotated(position: int, length: int) -> int:
     return row * width + column
 
 
+def rounded(x: float, element: Element, digits: int, least_exponent: int) -> float:
+    """To a float type with so many digits behind the point."""
+    step = 2.0 ** (max(math.frexp(x)[1] - 1, least_exponent) - digits)
+    return math.copysign(int(abs(x) / step + element.unit(0, False)) * step, x)
+
+
+def of_operands(key: str) -> Iterator[tuple[str, str, list[Any]]]:
+    elements = [Element(key == "philox", i) for i in range(ELEMENTS)]
+    weights = [(1 + i % 5) / 4 for i in range(ELEMENTS)]
+    variates = [e.gamma(a, True) for e, a in zip(elements, weights, strict=True)]
+    yield f"dirichlet({weights}, f64, {key})", "~", [float(x / sum(variates)) for x in variates]
+    waits = [-mp.log(1 - e.unit(0, True)) / weight for e, weight in zip(elements, weights, strict=True)]
+    yield f"choice({weights}, 5, false, {key})", "=", sorted(range(ELEMENTS), key=waits.__getitem__)[:5]
+    if key == "threefry":
+        sums = list(accumulate(weights))
+        yield f"choice({weights}, 12, key={key})", "=", [bisect(sums, e.unit(0, True) * sums[-1]) for e in elements]
+    for dtype, digits, least_exponent in (("f8e4m3", 3, -6), ("f8e5m2", 2, -14), ("f16", 10, -14), ("bf16", 7, -126)):
+        xs = [(-1.7) ** i * 2.0 ** (least_exponent - digits - 1) for i in range(ELEMENTS)]
+        results = [rounded(x, e, digits, least_exponent) for x, e in zip(xs, elements, strict=True)]
+        yield f"stochastic_cast({xs}, {dtype}, {key})", "=", results
+
+
 def draws() -> Iterator[tuple[str, str, list[Any]]]:
     for key in ("philox", "threefry"):
         elements = [Element(key == "philox", FIRST + i) for i in range(ELEMENTS)]
@@ -139,7 +169,8 @@ def draws() -> Iterator[tuple[str, str, list[Any]]]:
                 is_exact = isinstance(value, int)
                 values = [row[call] if is_exact else float(row[call]) for row in rows]
                 yield f"{call.replace('[N]', f'[{ELEMENTS}]')}, {options}", "=" if is_exact else "~", values
-    words = [philox(i // 2)[i % 2 * 2 :][:2][::-1] for i in range(ELEMENTS)]
+        yield from of_operands(key)
+    words = [Element(True, i).long_word(0) for i in range(ELEMENTS)]
     yield f"permutation({ELEMENTS}, philox)", "=", sorted(range(ELEMENTS), key=words.__getitem__)
     for length in (65537, 10**13):
         places = [rotated(i, length) for i in range(length - ELEMENTS, length)]

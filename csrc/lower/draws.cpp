@@ -176,6 +176,11 @@ Value draw_scattered(const DrawCall& call, Value number, Value slot) {
   return select((slot & 1) != 0, pair[1], pair[0]);
 }
 
+Value draw_numbered(const DrawCall& call, Value number) {
+  const int per_block = call.draw.per_block(call.dtype);
+  return draw_scattered(call, number >> std::countr_zero<unsigned>(per_block), number & (per_block - 1));
+}
+
 Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligned) {
   const int per_block = call.draw.per_block(call.dtype);
   if (per_block == 1) return draw_scattered(call, first + first.builder->ramp(first.dtype(), lanes), first.like(0));

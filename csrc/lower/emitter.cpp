@@ -145,21 +145,22 @@ Value Emitter::choice(const Element& element, const std::vector<Value>& operands
 Value Emitter::draw(const Element& element, const std::vector<Value>& operands) {
   const graph::Node& node = context.plan.graph[element.node];
   DrawCall call{random::Draw::unpack(node.value), node.dtype, {operands[0], operands[1]}, context.target};
+  if (call.draw.algorithm != random::Algorithm::torch_cuda) return draw(call, element.position);
+  // Each of PyTorch's threads has one block number, and moves the offset on when it has used a block up.
   const int per_block = call.draw.per_block(node.dtype);
-  const int log_per_block = std::countr_zero<unsigned>(per_block);
-  if (call.draw.algorithm == random::Algorithm::torch_cuda) {
-    // Each of PyTorch's threads has one block number, and moves the offset on when it has used a block up.
-    const auto [turn, thread] = divide(index(element.position), element.conditions[0]);
-    call.key[1] = call.key[1] + convert(turn >> log_per_block, u64) * 4;
-    return draw_scattered(call, thread, turn & (per_block - 1));
-  }
+  const auto [turn, thread] = divide(index(element.position), element.conditions[0]);
+  call.key[1] = call.key[1] + convert(turn >> std::countr_zero<unsigned>(per_block), u64) * 4;
+  return draw_scattered(call, thread, turn & (per_block - 1));
+}
+
+Value Emitter::draw(const DrawCall& call, const Expr& number) {
+  const int per_block = call.draw.per_block(call.dtype);
   const bool has_one_key = call.key[0].lanes() == 1 && call.key[1].lanes() == 1;
-  if (has_one_key && lanes_ >= per_block && lanes_ > 1 && stride(element.position) == Expr(1)) {
-    const bool aligned = starts_at_multiple(element.position, per_block, "whether a draw's rows begin with a block");
-    return draw_consecutive(call, first_lane(element.position), lanes_, aligned);
+  if (has_one_key && lanes_ >= per_block && lanes_ > 1 && stride(number) == Expr(1)) {
+    const bool aligned = starts_at_multiple(number, per_block, "whether a draw's rows begin with a block");
+    return draw_consecutive(call, first_lane(number), lanes_, aligned);
   }
-  const Value number = index(element.position);
-  return draw_scattered(call, number >> log_per_block, number & (per_block - 1));
+  return draw_numbered(call, index(number));
 }
 
 Value Emitter::sample(const Element& element, const std::vector<Value>& operands) {

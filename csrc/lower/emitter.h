@@ -11,6 +11,8 @@
 
 namespace norn::lower {
 
+struct DrawCall;
+
 /// Which lanes of an access are on: those where `shared` holds, if there is one, and all of `varying` are at least 0.
 struct Mask {
   /// Of one lane.
@@ -82,6 +84,8 @@ class Emitter {
   void define(int element, Value value);
   /// Computes, here, all that `roots` need and that varies along `loops` alone.
   void prepare(const std::vector<int>& roots, LoopSet loops);
+  /// Element `number` of a draw from a Philox or Threefry key.
+  Value draw(const DrawCall& call, const sym::Expr& number);
   void store(const Store& store);
   /// All of a segment's stores, where they have one set of loops.
   void store_all();

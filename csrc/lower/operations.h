@@ -32,6 +32,8 @@ struct DrawCall {
 
 /// For each lane, element `slot` of block `number`.
 Value draw_scattered(const DrawCall& call, Value number, Value slot);
+/// For each lane, element `number`.
+Value draw_numbered(const DrawCall& call, Value number);
 /// The elements from number `first` on, for a key of one lane, with each block computed once.
 /// `aligned` says that `first` begins a block.
 Value draw_consecutive(const DrawCall& call, Value first, int lanes, bool aligned);

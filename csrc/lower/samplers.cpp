@@ -30,7 +30,8 @@ Value with_sampler(const SampleCall& call, Use use) {
 
 Value attempts_under_mask(const SampleCall& call) {
   Builder& builder = *call.number.builder;
-  const Value zero = builder.constant(i32, 0), first = sample_without_attempts(call);
+  const auto draw = [&](const DrawCall& plain) { return draw_numbered(plain, call.number); };
+  const Value zero = builder.constant(i32, 0), first = sample_without_attempts(call, draw);
   const Variable result("result", first);
   // The branch keeps the work on the parameters from those who need no attempt.
   builder.when(any(is_open(first)), [&] {
@@ -46,14 +47,16 @@ Value attempts_under_mask(const SampleCall& call) {
 
 }  // namespace
 
-Value sample_without_attempts(const SampleCall& call) {
+Value sample_without_attempts(const SampleCall& call, const std::function<Value(const DrawCall&)>& draw) {
   Builder& builder = *call.number.builder;
   const Value open = broadcast(call.operands.back().like(random::kOpen), lanes_of(call));
   return with_sampler(call, [&](const auto& sampler) {
     if constexpr (requires { sampler.inverts(); }) {
       const Value inverts = sampler.inverts().value;
       const auto invert = [&] {
-        return select(inverts, sampler.invert(words(call, builder.constant(i32, 0))).value, open);
+        const random::Draw plain = random::Draw::unpack(call.node.value).inverted();
+        const Value bits = draw({plain, u64, {call.operands[0], call.operands[1]}, call.target});
+        return select(inverts, sampler.invert(Traced<std::uint64_t>(bits)).value, open);
       };
       return builder.either(any(inverts), invert, [&] { return open; });
     } else {

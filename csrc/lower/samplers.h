@@ -19,8 +19,8 @@ inline constexpr int kFirstSamplerParameter = 2;
 
 inline Value is_open(Value result) { return result == random::kOpen; }
 
-/// The elements that take no attempts. The others are open.
-Value sample_without_attempts(const SampleCall& call);
+/// The elements that take no attempts. The others are open. `draw` gives the same elements of a plain draw.
+Value sample_without_attempts(const SampleCall& call, const std::function<Value(const DrawCall&)>& draw);
 /// What attempt number `attempt`, an i32, gives in each lane.
 Value take_attempt(const SampleCall& call, Value attempt);
 /// The elements. All lanes take attempts until none is open, and each keeps its first result.

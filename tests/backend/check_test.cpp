@@ -54,6 +54,17 @@ TEST_P(BackEnd, AScalarThatLiftsABoolStillGivesF32) {
   EXPECT_SAME(Array(f64, {1}, {0.1F}), run(tested, {Array(boolean, {1}, {1}), Array(f64, {1}, {1}), 0.1})[0]);
 }
 
+TEST(Check, WarnsOfSamplersThatShareAKeyButNotTheirParameters) {
+  const auto warnings = [](const std::string& other) {
+    const std::string text = "k = philox_key(1)\na = gamma([4], 2, key=k, whole=[8])\nb = " + other + "\noutput a, b";
+    return build(text, Device::reference()).check({}).warnings;
+  };
+  EXPECT_EQ(warnings("gamma([4], 3, key=k, whole=[8])"), Strings{"two different draws share a key: 'a' and 'b'"});
+  EXPECT_EQ(warnings("gamma([4], 2, key=k, whole=[8])"), Strings{});
+  EXPECT_EQ(warnings("gamma([4], 3, key=k, whole=[8], origin=[4])"), Strings{});
+  EXPECT_EQ(warnings("beta([4], 0.5, 0.2, key=philox_key(2))"), Strings{});
+}
+
 TEST_P(BackEnd, CheckWarnsOfLogitsThatAreNoDistribution) {
   const Program tested = program("input x: f16[2, 3]\ntoken = categorical(x, key=philox_key(1))\noutput token");
   const auto warnings_for = [&](double a, double b, double c) {

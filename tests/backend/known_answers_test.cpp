@@ -165,7 +165,12 @@ TEST_P(BackEnd, KeepsTheBitsOfTheSamplersAndTheirKin) {
       {"binomial([N], floor(a), p, TYPE, k)", {0, 0}},
       {"geometric([N], p, TYPE, k)", {0, 0}},
       {"concat([choice(p, 300, key=k), choice(p, 300, false, k), permutation(N, k)], 0)", {0, 0}},
-      {"cast(stochastic_cast(cast(a - 2, TYPE), bf16, k), f64) + stochastic_cast(cast(p, TYPE), f8e4m3, k)", {0, 0}},
+      {"dirichlet(concat([a, p, a], 0), TYPE, k)", {0, 0}},
+      {"stochastic_cast(cast((p - 0.3) / a * 1e-34, TYPE), bf16, k)", {0, 0}},
+      {"stochastic_cast(cast(p / a - 1e-4, TYPE), f16, k)", {0, 0}},
+      {"stochastic_cast(cast(p * a - 1, TYPE), f8e4m3, k)", {0, 0}},
+      {"stochastic_cast(cast(p / a - 1e-4, TYPE), f8e5m2, k)", {0, 0}},
+      {"stochastic_cast(cast(p / a * 1e-36, TYPE), f32, k)", {0, 0}},
   };
   constexpr int kCount = 1200;
   Array a(f64, {kCount}), p(f64, {kCount});

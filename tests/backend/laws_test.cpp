@@ -84,7 +84,7 @@ TEST(Laws, TheSmallestConcentrationsStillGiveShares) {
       x = beta([40000], a[0], a[1], {0})
       shares = dirichlet(broadcast_to(a, [40000, 2]), {0})
       ones = stack([sum(x == 1), sum(shares[:, 0] == 1)])
-      is_at_an_end = all((x == 0) | (x == 1)) & all(sum(shares, 1) == 1)
+      is_at_an_end = all((x == 0) | (x == 1)) & all(sum(shares, 1) == 1) & all(isinf(student_t([9], a[0], {0})))
       output ones, is_at_an_end)",
                                              dtype, least),
                                  Device::cpu());
@@ -150,6 +150,18 @@ TEST(Permutations, ThatAreRotatedLookLikeAnyOther) {
     EXPECT_NEAR(rises, (total - kKeysForLength) / 2, 5 * std::sqrt(total / 12));
     EXPECT_NEAR(cycles, kKeysForLength * harmonic, 5 * std::sqrt(kKeysForLength * harmonic));
     expect_even(steps);
+  }
+}
+
+TEST(Choices, TakeWeightsAtBothEndsOfTheirRange) {
+  for (const char* weight : {"5e-324", "8e307"}) {
+    for (const bool replace : {true, false}) {
+      const std::string weights = fmt::format("broadcast_to(tensor([1, 2], f64) * {}, [K, 2])", weight);
+      const Numbers first =
+          draw_for_each_key(fmt::format("choice({}, 2, {}, k)[:, 0]", weights, replace), kKeys[0], 20000).numbers();
+      expect_share(std::ranges::count(first, 0), 20000, 1.0 / 3);
+      expect_share(std::ranges::count(first, 1), 20000, 2.0 / 3);
+    }
   }
 }
 

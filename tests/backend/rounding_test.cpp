@@ -52,6 +52,12 @@ TEST(StochasticCast, HasItsOperandAsItsMean) {
   }
 }
 
+TEST(StochasticCast, ResolvesAMillionthOfTheLeastStep) {
+  constexpr int kSamples = 1 << 27;
+  const Program ups = build("dim N\ny = sum(stochastic_cast(full([N], 2 ** -45.0), f16) > 0)\noutput y", Device::cpu());
+  expect_share(run(ups, {kSamples})[0][0], kSamples, 0x1p-21);
+}
+
 TEST(StochasticCast, OverflowsAsCastDoes) {
   const Array x(f32, {1, 4}, {1e6, -1e6, kInfinity, kNan});
   for (const DType to : {f8e4m3, f8e5m2, f16})

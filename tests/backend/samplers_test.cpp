@@ -71,7 +71,7 @@ TEST_P(BackEnd, AWrongParameterInATensorMarksItsElement) {
     shares = dirichlet(stack([x, full([5], 1.0, f64)], 1))
     chosen = choice(stack([x[:4], full([4], 1.0, f64)], 1), 1)
     output reals, counts, bytes, shares, chosen)");
-  const Results y = run(tested, {Array(f64, {5}, {-1, kNan, kInfinity, -kInfinity, 1e31})});
+  const Results y = run(tested, {Array(f64, {5}, {-1, kNan, kInfinity, -kInfinity, 1.5e30})});
   EXPECT_SAME(Array(f32, {5, 5}, {kNan}), y[0]);
   EXPECT_SAME(Array(i64, {4, 5}, {-1}), y[1]);
   EXPECT_SAME(Array(u8, {5}, {255}), y[2]);

@@ -37,13 +37,15 @@ struct DrawBox {
     for (std::size_t i = 0; i < whole.size(); ++i) {
       if (origin[i] - other.origin[i] >= other.extent[i] || other.origin[i] - origin[i] >= extent[i]) return true;
     }
-    return origin == other.origin && extent == other.extent;
+    return origin == other.origin && extent == other.extent && parameters == other.parameters;
   }
 
   random::Draw draw;
   DType dtype;
   Sizes whole, origin, extent;
   std::uint64_t threads = 0;
+  /// Of a sampler: those of its first element.
+  std::vector<Bits> parameters;
 };
 
 }  // namespace norn::reference

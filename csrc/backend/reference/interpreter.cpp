@@ -460,7 +460,9 @@ class Interpreter {
 
   void check_keys(NodeId id) {
     if (states_[id].count == 0) return;
-    const DrawBox box = box_of(id);
+    DrawBox& box = checked_boxes_.emplace(id, box_of(id)).first->second;
+    for (const NodeId operand : std::span(graph_[id].operands).subspan(2))
+      box.parameters.push_back(fetch(operand, {0})[0]);
     const auto per_key = static_cast<int64_t>(product_from(box.extent, 0));
     const bool threefry = box.draw.algorithm == random::Algorithm::threefry;
     for_batches(states_[id].count / per_key, [&](Positions positions) {
@@ -470,7 +472,7 @@ class Interpreter {
       for (std::size_t i = 0; i < positions.size(); ++i) {
         std::set<NodeId>& users = key_users_[{threefry, first[i], threefry ? second[i] : second[i] / 4}];
         for (const NodeId other : users) {
-          if (box.may_share_key(box_of(other)) || !is_new_finding(other, id)) continue;
+          if (box.may_share_key(checked_boxes_.at(other)) || !is_new_finding(other, id)) continue;
           call_.warnings->push_back(fmt::format("two different draws share a key: {} and {}", name(other), name(id)));
         }
         users.insert(id);
@@ -523,6 +525,7 @@ class Interpreter {
   const Call& call_;
   std::vector<State> states_;
   std::map<std::array<Bits, 3>, std::set<NodeId>> key_users_;
+  std::map<NodeId, DrawBox> checked_boxes_;
   std::set<std::pair<NodeId, NodeId>> findings_;
 };
 

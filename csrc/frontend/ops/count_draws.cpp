@@ -31,7 +31,7 @@ template <int>
 Value poisson(Fusion& fusion, const Dims& shape, const Value& rate, DType dtype, const DrawOptions& options) {
   const auto body = [&](Builder& b, const Source& source) {
     const Value mean = source.parameter(rate, "rate", f64);
-    b.check(is_within_limit(mean), fmt::format("rate must be in [0, {:g}]", random::kMostEvents), {rate});
+    check_parameter(b, rate, f64, fmt::format("rate must be in [0, {:g}]", random::kMostEvents), is_within_limit);
     return b.with_barrier(converted_sample(b, source.sample(Distribution::poisson, {mean}), dtype), rate, "rate");
   };
   return shaped_draw("poisson", fusion, shape, {rate, dtype}, dtype, category_of_count(dtype), options, body);
@@ -43,9 +43,9 @@ Value binomial(Fusion& fusion, const Dims& shape, const Value& count, const Valu
                const DrawOptions& options) {
   const auto body = [&](Builder& b, const Source& source) {
     const Value trials = source.parameter(count, "count", f64);
-    b.check(is_within_limit(trials) & (floor(trials) == trials),
-            fmt::format("count must be a whole number in [0, {:g}]", random::kMostEvents), {count});
-    check_probability(b, p);
+    check_parameter(b, count, f64, fmt::format("count must be a whole number in [0, {:g}]", random::kMostEvents),
+                    [](const Value& x) { return is_within_limit(x) & (floor(x) == x); });
+    check_parameter(b, p, f64, "p must be in [0, 1]", [](const Value& x) { return (x >= 0) & (x <= 1); });
     const Value successes = source.sample(Distribution::binomial, {trials, source.parameter(p, "p", f64)});
     return b.with_barrier(b.with_barrier(converted_sample(b, successes, dtype), count, "count"), p, "p");
   };
@@ -57,7 +57,7 @@ template <int>
 Value geometric(Fusion& fusion, const Dims& shape, const Value& p, DType dtype, const DrawOptions& options) {
   const auto body = [&](Builder& b, const Source& source) {
     const Value chance = source.parameter(p, "p", f64);
-    b.check((chance > 0) & (chance <= 1), "p must be in (0, 1]", {p});
+    check_parameter(b, p, f64, "p must be in (0, 1]", [](const Value& x) { return (x > 0) & (x <= 1); });
     // Each trial uses up so much of an exponential wait.
     const Value at_ends = where(chance == 1, INFINITY, where(chance == 0, abs(chance), NAN));
     const Value hazard = where((chance > 0) & (chance < 1), b.apply(Op::stream_hazard, {chance}), at_ends);

@@ -40,6 +40,12 @@ Value scaled(Builder& b, const Value& u, const Value& low, const Value& high) {
   return is_narrow_float(dtype) ? round_down(b, value, dtype, standard) : value;
 }
 
+void check_probability(Builder& b, const Value& p) {
+  if (!b.on_host(p)) return;
+  const Value exact = b.convert(p, f64), nonnegative = exact >= 0;
+  b.check(nonnegative & (exact <= 1), "p must be in [0, 1]", {p});
+}
+
 Value successes(Builder& b, const Source& source, const Value& probability) {
   const Value p = source.parameter(probability, "p", f32);
   if (source.algorithm() == Algorithm::threefry) return source.draw(Distribution::unit, f32) < p;

@@ -7,13 +7,12 @@ namespace norn {
 
 using namespace ops;
 using random::Distribution;
+using random::kSecondLayer;
 
 namespace {
 
 /// Sums of variates stay far below the greatest f32.
 constexpr double kMostConcentration = 1e30;
-/// The layer of a distribution's second variate, which comes after all attempts at the first.
-constexpr int kSecondLayer = 1 + random::kMostAttempts;
 /// In this unit a decay is finite for every positive concentration, subnormal ones too.
 constexpr double kDecayUnit = 0x1p64;
 
@@ -25,12 +24,11 @@ struct Variate {
   Value base, decay;
 };
 
-/// A wrong concentration gives NaN, and one of 0 an infinite decay.
+/// A concentration of 0 gives an infinite decay.
 Variate variate(Builder& b, const Source& source, const Value& concentration) {
   const DType dtype = b.dtype(concentration);
   const Value is_small = concentration < 1;
-  const Value is_valid = (concentration >= 0) & (concentration <= kMostConcentration);
-  const Value raised = where(is_valid, where(is_small, concentration + 1, concentration), NAN);
+  const Value raised = where(is_small, concentration + 1, concentration);
   const Value base = b.as("base", source.sample(Distribution::gamma, {raised}));
   if (b.constant_bits(is_small) == 0) return {base, b.convert(0, dtype)};
   const Value decay = source.draw(Distribution::fine_exponential, dtype) / (abs(concentration) * kDecayUnit);
@@ -42,12 +40,14 @@ Value decayed(Builder& b, const Value& base, const Value& decay) {
   return b.constant_bits(factor == 1) == 1 ? base : base * factor;
 }
 
+/// It is NaN where a tensor's element is wrong.
 Value positive_parameter(Builder& b, const Source& source, const Value& given, const char* name, DType dtype) {
-  const Value value = source.parameter(given, name, compute_type(dtype));
-  b.check((value > 0) & (value <= kMostConcentration),
-          fmt::format("{} must be in (0, {}] as an {}", name, kMostConcentration, to_string(compute_type(dtype))),
-          {given});
-  return value;
+  const DType wide = compute_type(dtype);
+  const Value value = source.parameter(given, name, wide);
+  check_parameter(b, given, wide,
+                  fmt::format("{} must be in (0, {}] as an {}", name, kMostConcentration, to_string(wide)),
+                  [](const Value& x) { return (x > 0) & (x <= kMostConcentration); });
+  return where((value >= 0) & (value <= kMostConcentration), value, NAN);
 }
 
 Value gamma_of(Builder& b, const Source& source, const Value& concentration) {
@@ -79,8 +79,10 @@ template Value chi_square(Fusion&, const Dims&, const Value&, DType, const DrawO
 template <int>
 Value student_t(Fusion& fusion, const Dims& shape, const Value& df, DType dtype, const DrawOptions& options) {
   const auto body = [&](Builder& b, const Source& source) {
-    const Value half = positive_parameter(b, source, df, "df", dtype) * 0.5;
-    const auto [base, decay] = variate(b, source, where(half > 0, half, NAN));
+    const Value freedom = positive_parameter(b, source, df, "df", dtype);
+    // Half of the least float would be 0.
+    const Value half = where(freedom * 0.5 > 0, freedom * 0.5, where(freedom > 0, freedom, NAN));
+    const auto [base, decay] = variate(b, source, half);
     const Value z = source.in_layer(kSecondLayer).draw(Distribution::normal, b.dtype(half));
     const Value t = z * sqrt(half) / sqrt(base), divisor = decayed(b, b.convert(1, b.dtype(half)), decay * 0.5);
     // The divisor may have underflowed, and a normal may be 0.
@@ -112,7 +114,7 @@ Value dirichlet(const Value& concentration, DType dtype, const DrawOptions& opti
     check_dtype(dtype, Category::real);
     const Source source(b, options, b.shape(concentration), true);
     source.require_rows(b.titled(concentration, "concentration"));
-    const auto [base, decay] = variate(b, source, b.convert(concentration, compute_type(dtype)));
+    const auto [base, decay] = variate(b, source, positive_parameter(b, source, concentration, "concentration", dtype));
     const Value x = decayed(b, base, decay - min(decay, -1, true));
     return b.convert(b.with_barrier(x / sum(x, -1, true), concentration, "concentration"), dtype);
   });

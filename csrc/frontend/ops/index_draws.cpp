@@ -13,9 +13,9 @@ using random::Distribution;
 namespace {
 
 /// Up to this length Philox sorts random words, which makes all orders equally likely. Beyond it a sort would cost
-/// several times what the rotations do, and their table has at least 256 rows and columns.
+/// several times what the rotations do, and their table has over 250 rows and columns.
 constexpr std::int64_t kLongestSorted = 1 << 16;
-/// Two positions stay related only if they share a line in every second round, which has a chance below 2^-32.
+/// Two positions stay related only if they share a line in every second round, which has a chance of 1 / length^2.
 constexpr std::uint64_t kRotations = 8;
 
 /// Where the `positions` of a permutation of `length` go under a Feistel network. They are laid out as a table that is
@@ -93,12 +93,9 @@ Value with_replacement(Builder& b, const DrawOptions& options, const Value& weig
   Shape shape = b.shape(weights);
   const Expr categories = std::exchange(shape.back(), count);
   const Source source(b, options, shape, true);
-  if (source.own_rank() == 0) refuse("weights has no axis of categories after the batch of keys");
-  b.require({1, Relation::le, categories}, "the last axis of weights must not be empty");
-
   const Value sums = cumsum(weights, -1), total = slice(sums, -1, b.dim(categories - 1), b.dim(categories));
-  const Value level = minimum(source.draw(Distribution::uniform, f64) * total, below(b, total));
-  return where((total > 0) & isfinite(total), searchsorted(sums, level, /*right=*/true), -1);
+  const Value level = source.draw(Distribution::uniform, f64) * total;
+  return searchsorted(sums, level, /*right=*/true);
 }
 
 /// A race: each category arrives after an exponential wait divided by its weight.
@@ -129,11 +126,18 @@ template Value permutation(Fusion&, const Dim&, const DrawOptions&);
 template <int>
 Value choice(const Value& weights, const Dim& count, bool replace, const DrawOptions& options) {
   return build_draw("choice", {weights, count, replace}, options, [&](Builder& b) {
-    if (b.rank(weights) == 0) refuse("{} has rank 0, so it has no axis of categories", b.titled(weights, "weights"));
-    const Value wide = b.convert(weights, f64);
-    const Value indices = (replace ? with_replacement : without_replacement)(b, options, wide, b.size(count, "count"));
-    const Value is_valid = all((wide >= 0) & (wide < INFINITY), -1, true);
-    return b.with_barrier(where(is_valid, indices, -1), weights, "weights");
+    const std::string name = b.titled(weights, "weights");
+    if (b.rank(weights) <= (options.key.empty() ? 0 : std::ssize(words_of(b, options.key).batch)))
+      refuse("{} has no axis of categories after the batch of keys", name);
+    b.require({1, Relation::le, b.shape(weights).back()}, fmt::format("the last axis of {} must not be empty", name));
+    const auto is_valid = [](const Value& weight) { return (weight >= 0) & (weight < INFINITY); };
+    check_parameter(b, weights, f64, "weights must be finite and not negative", is_valid);
+
+    // Beside a greatest weight of 1, neither a sum nor a quotient leaves the range of f64.
+    const Value wide = b.convert(weights, f64), greatest = max(where(is_valid(wide), wide, NAN), -1, true);
+    const Value indices =
+        (replace ? with_replacement : without_replacement)(b, options, wide / greatest, b.size(count, "count"));
+    return b.with_barrier(where(greatest > 0, indices, -1), weights, "weights");
   });
 }
 template Value choice(const Value&, const Dim&, bool, const DrawOptions&);

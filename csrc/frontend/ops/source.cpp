@@ -1,10 +1,32 @@
 // Places a draw in its key's stream, and emits the primitives.
 #include "frontend/ops/source.h"
 
+#include <algorithm>
+
 namespace norn::ops {
 
 using random::Algorithm;
 using random::Distribution;
+
+namespace {
+
+void add_numbers(const Arg& item, std::vector<Value>& numbers) {
+  if (const auto* number = item.as<Value>()) return numbers.push_back(*number);
+  for (const Arg& inner : *item.as<Arg::List>()) add_numbers(inner, numbers);
+}
+
+/// What stands in the list that a tensor was written as, if it was.
+std::vector<Value> listed_numbers(const Builder& b, const Value& tensor) {
+  std::vector<Value> numbers;
+  if (b.graph().labels[Builder::node(tensor)].operation != "tensor") return numbers;
+  const auto call = std::find_if(b.script.statements.rbegin(), b.script.statements.rend(), [&](const Statement& each) {
+    return each.form == Statement::Form::call && each.text == "tensor" && each.first_result == Access::id(tensor);
+  });
+  if (call != b.script.statements.rend()) add_numbers(call->arguments[0], numbers);
+  return numbers;
+}
+
+}  // namespace
 
 Source::Source(Builder& b, const DrawOptions& options, Shape shape, bool of_operand)
     : b_(b), key_(options.key.empty() ? next_words(b) : words_of(b, options.key)), shape_(std::move(shape)) {
@@ -134,10 +156,11 @@ void check_dtype(DType dtype, Category wanted) {
   refuse("dtype must be {} type, but is {}", wanted == Category::real ? "a float" : "an integer", to_string(dtype));
 }
 
-void check_probability(Builder& b, const Value& p) {
-  if (!b.on_host(p)) return;
-  const Value exact = b.convert(p, f64), nonnegative = exact >= 0;
-  b.check(nonnegative & (exact <= 1), "p must be in [0, 1]", {p});
+void check_parameter(Builder& b, const Value& given, DType dtype, std::string_view rule,
+                     const std::function<Value(const Value&)>& is_valid) {
+  const auto check = [&](const Value& number) { b.check(is_valid(b.convert(number, dtype)), rule, {number}); };
+  if (b.on_host(given)) return check(given);
+  for (const Value& number : listed_numbers(b, given)) check(number);
 }
 
 }  // namespace norn::ops

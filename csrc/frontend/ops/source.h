@@ -63,8 +63,10 @@ Value shaped_draw(std::string_view name, Fusion& fusion, const Dims& shape, std:
 
 /// Refuses a `dtype` of another category.
 void check_dtype(DType dtype, Category wanted);
-/// Refuses a literal or a scalar outside [0, 1].
-void check_probability(Builder& b, const Value& p);
+/// Refuses by `rule` a parameter for which, in `dtype`, `is_valid` is false. That reaches a literal, a scalar, and each
+/// of those in a list.
+void check_parameter(Builder& b, const Value& given, DType dtype, std::string_view rule,
+                     const std::function<Value(const Value&)>& is_valid);
 /// The next float below x.
 Value below(Builder& b, const Value& x);
 

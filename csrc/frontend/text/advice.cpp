@@ -160,7 +160,7 @@ constexpr Translation kOperations[] = {
     {"standard_t", "student_t"},
     {"standard_cauchy", "cauchy"},
     {"lognormal log_normal", "exp(normal([n]))"},
-    {"negative_binomial", "poisson([n], gamma([n], value) * (1 - p) / p)"},
+    {"negative_binomial", "poisson(shape(p), gamma(shape(p), n) * (1 - p) / p)"},
     {"stochastic_round", "stochastic_cast"},
     {"manual_seed default_rng", "philox_key"},
     {"PRNGKey", "threefry_key"},

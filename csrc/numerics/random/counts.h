@@ -13,39 +13,29 @@ namespace norn::random {
 /// From this mean on, attempts are cheaper than inversion.
 inline constexpr double kLeastMeanOfAttempts = 16;
 
-/// In (0, 1): the top 52 bits of a pair of words, and a half.
+/// In (0, 1): the top 52 bits, and a half.
 template <template <class> class V>
-V<double> open_unit(V<std::uint32_t> low, V<std::uint32_t> high) {
-  const V<std::uint64_t> fraction = convert<std::uint64_t>(high) << 20 | convert<std::uint64_t>(low) >> 12;
-  return reinterpret<double>(fraction | Format<double>::kOneBits) - kBelowOne<double>;
+V<double> open_unit(V<std::uint64_t> bits) {
+  return reinterpret<double>(bits >> 12 | Format<double>::kOneBits) - kBelowOne<double>;
 }
 
-/// log(2^exponent * (1 + fraction)), as `stream_log_of_parts` takes them, by the series of atanh. That has a third of
-/// the terms. Its relative error is 1.3e-12 at the ends of the fraction's range, and falls with the 14th power.
+/// log(x / y) of positive numbers. `difference` is x - y, which the caller may know better than they do.
+///
+/// x is scaled by a power of two to within a factor of 1.5 of y, and the rest is 2 atanh((x - y) / (x + y)). The series
+/// has a relative error of 1.1e-11 at that factor, which falls with the 14th power of the distance.
 template <template <class> class V>
-V<double> short_log_of_parts(V<std::uint64_t> exponent, V<double> fraction) {
+V<double> log_of_ratio(V<double> x, V<double> y, V<double> difference) {
   constexpr std::array kSeries = {2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13};
-  const V<double> s = fraction / (fraction + 2);
+  constexpr std::uint64_t kFractionMask = Format<double>::kFractionMask;
+  const V<std::uint64_t> exponent = (math::bits_of(x) - math::bits_of(y) + kFractionMask / 2) & ~kFractionMask;
+  const V<double> scaled = reinterpret<double>(math::bits_of(x) - exponent);
+  const V<double> s = (scaled - x + difference) / (scaled + y);
   return fma(s, stream_polynomial(s * s, kSeries), stream_whole<V, double>(exponent, std::numbers::ln2));
 }
 
-template <template <class> class V>
-V<double> short_log(V<double> x) {
-  const V<std::uint64_t> exponent = stream_exponent(x);
-  return short_log_of_parts(exponent, reinterpret<double>(math::bits_of(x) - exponent) - 1);
-}
-
-/// log(1 - x), for x from -2^53 to below 1.
-template <template <class> class V>
-V<double> short_log_complement(V<double> x) {
-  const V<std::uint64_t> exponent = stream_exponent(1 - x);
-  const V<double> factor = reinterpret<double>(Format<double>::kOneBits - exponent);
-  return short_log_of_parts(exponent, fma(-x, factor, factor - 1));
-}
-
-/// The least k at which the masses add up to the words' unit. `ratio(k)` is (k + 1) mass(k + 1) / mass(k).
+/// The least k at which the masses add up to the unit of `bits`. `ratio(k)` is (k + 1) mass(k + 1) / mass(k).
 template <template <class> class V, class Ratio>
-V<double> invert_masses(const Quad<V>& words, V<double> log_mass_of_zero, Ratio ratio) {
+V<double> invert_masses(V<std::uint64_t> bits, V<double> log_mass_of_zero, Ratio ratio) {
   // The rounded masses may add up to a little less than the unit, so the search also ends where they have become
   // negligible. For a mean of 16 that is at 67.
   constexpr double kNegligible = 0x1p-70;
@@ -60,7 +50,7 @@ V<double> invert_masses(const Quad<V>& words, V<double> log_mass_of_zero, Ratio 
     unit_left = unit_left - mass;
     return goes_on;
   };
-  const V<double> unit = open_unit(words[0], words[1]);
+  const V<double> unit = open_unit(bits);
   return repeat_while(kMostSteps, std::array<V<double>, 3>{0, unit - mass_of_zero, mass_of_zero}, step)[0];
 }
 
@@ -70,16 +60,16 @@ struct Mass {
   V<double> exponent, spread;
 };
 
-/// That of k under the Poisson law of mean k - `excess`, by Stirling's formula for k!.
+/// That of k under a Poisson law, whose mean it exceeds by `excess`, by Stirling's formula for k!.
 template <template <class> class V>
-Mass<V> poisson_mass(V<double> k, V<double> excess) {
+Mass<V> poisson_mass(V<double> k, V<double> mean, V<double> excess) {
   // n times what the formula lacks of log((n - 1)!), as a polynomial in 1 / n^2. It is exact at 1, 2, 3, 4, 6 and 12,
   // and the quotient is within 1.1e-11 at every whole n.
   constexpr std::array kRemainder = {0.08333333318159056,    -0.002777745500269303, 0.0007919154297737093,
                                      -0.0005592741421366604, 0.0005025159135825524, -0.00022927808721359515};
   const V<double> n = k + 1, inverse = 1 / n, beyond_mean = excess + 1;
-  const V<double> log_of_ratio = short_log_complement(lesser(kBelowOne<double>, beyond_mean * inverse));
-  return {fma(-inverse, stream_polynomial(inverse * inverse, kRemainder), fma(k, log_of_ratio, beyond_mean)), n};
+  const V<double> leading = fma(k, log_of_ratio(mean, n, -beyond_mean), beyond_mean);
+  return {fma(-inverse, stream_polynomial(inverse * inverse, kRemainder), leading), n};
 }
 
 /// For a law with this mean, and a variance of 1 - p times that. A unit less 1/2, u, with a gap of g = 1/2 - |u|, moves
@@ -101,12 +91,15 @@ V<double> attempt_count(const Quad<V>& words, V<double> mean, V<double> p, Law m
   const auto [b, a, height] = Hat<V>(mean, p);
   const V<double> whole = floor(mean), fraction = mean - whole;
 
-  const V<double> u = open_unit(words[0], words[1]) - 0.5, inverse_gap = 1 / (0.5 - abs(u));
+  const auto [first, second] = philox_quad<std::uint64_t>(Distribution::bits, words);
+  const V<double> u = open_unit(first) - 0.5, inverse_gap = 1 / (0.5 - abs(u));
   const V<double> steps = floor(fma(fma(a * 2, inverse_gap, b), u, fraction + 0.5)), k = whole + steps;
-  const V<double> level = open_unit(words[2], words[3]) * height / fma(a * inverse_gap, inverse_gap, b);
-
   const Mass<V> of_k = mass(k, steps - fraction);
-  const V<bool> passes = short_log(level * level * (of_k.spread * (2 * std::numbers::pi))) <= of_k.exponent * 2;
+
+  // Both sides of level / slope <= mass are squared, which spares a root.
+  const V<double> level = open_unit(second) * height, slope = fma(a * inverse_gap, inverse_gap, b);
+  const V<double> above = level * level * (of_k.spread * (2 * std::numbers::pi)), below = slope * slope;
+  const V<bool> passes = log_of_ratio(above, below, above - below) <= of_k.exponent * 2;
   return select(passes & (k >= 0) & (k < 2 * kMostEvents), k, kOpen);
 }
 
@@ -118,13 +111,15 @@ class Poisson {
 
   V<bool> inverts() const { return rate_ < kLeastMeanOfAttempts; }
 
-  V<double> invert(const Quad<V>& words) const {
+  V<double> invert(V<std::uint64_t> bits) const {
     const V<double> rate = select(inverts(), rate_, 0);
-    return select(is_valid_, invert_masses(words, -rate, [&](V<double>) { return rate; }), Format<double>::kNan);
+    return select(is_valid_, invert_masses(bits, -rate, [&](V<double>) { return rate; }), Format<double>::kNan);
   }
 
   V<double> attempt(const Quad<V>& words) const {
-    return attempt_count(words, greater(kLeastMeanOfAttempts, rate_), V<double>(0), poisson_mass<V>);
+    const V<double> mean = greater(kLeastMeanOfAttempts, rate_);
+    return attempt_count(words, mean, V<double>(0),
+                         [&](V<double> k, V<double> excess) { return poisson_mass(k, mean, excess); });
   }
 
  private:
@@ -144,18 +139,18 @@ class Binomial {
 
   V<bool> inverts() const { return mean() < kLeastMeanOfAttempts; }
 
-  V<double> invert(const Quad<V>& words) const {
+  V<double> invert(V<std::uint64_t> bits) const {
     const V<double> count = select(inverts(), count_, 0), odds = p_ / (1 - p_);
     const auto ratio = [&](V<double> k) { return (count - k) * odds; };
-    const V<double> rarer = invert_masses(words, -count * stream_minus_log_complement(p_), ratio);
+    const V<double> rarer = invert_masses(bits, -count * stream_minus_log_complement(p_), ratio);
     return select(is_valid_, successes(rarer), Format<double>::kNan);
   }
 
   V<double> attempt(const Quad<V>& words) const {
     // Successes and failures are independent Poisson counts, given that their sum is `count`.
-    const Mass<V> of_sum = poisson_mass(count_, V<double>(0));
+    const Mass<V> of_sum = poisson_mass(count_, count_, V<double>(0));
     const auto mass = [&](V<double> k, V<double> excess) {
-      const Mass<V> rarer = poisson_mass(k, excess), other = poisson_mass(count_ - k, -excess);
+      const Mass<V> rarer = poisson_mass(k, mean(), excess), other = poisson_mass(count_ - k, count_ - mean(), -excess);
       return Mass<V>{rarer.exponent + other.exponent - of_sum.exponent,
                      rarer.spread * other.spread * (1 / of_sum.spread)};
     };

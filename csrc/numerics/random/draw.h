@@ -41,6 +41,8 @@ inline constexpr int kLogLayerBlocks = 56;
 inline constexpr std::int64_t kMostLayeredElements = std::int64_t{1} << (kLogLayerBlocks - 1);
 /// Less than one attempt in three fails, so fewer than one element in 10^30 runs out of them.
 inline constexpr int kMostAttempts = 63;
+/// For the second part of a draw. It comes after all attempts at the first.
+inline constexpr int kSecondLayer = 1 + kMostAttempts;
 /// What an element is until an attempt is accepted. No sampler has a negative result.
 inline constexpr int kOpen = -1;
 /// The greatest rate or count of a sampler. An f64 has every integer that can come of it.
@@ -71,6 +73,9 @@ struct Draw {
     const auto byte = [&](int number) { return static_cast<std::uint8_t>(bits >> 8 * number); };
     return {static_cast<Algorithm>(byte(1)), static_cast<Distribution>(byte(0)), byte(2)};
   }
+
+  /// For a sampler: the draw that it inverts.
+  Draw inverted() const { return {algorithm, Distribution::bits, kSecondLayer}; }
 
   /// How many consecutive elements come from one block.
   int per_block(DType dtype) const {

@@ -14,7 +14,7 @@ TEST(Counts, HaveTheMassesOfTheirLaw) {
   for (const double mean : {16.0, 17.5, 100.0, 1234.5, 1e7}) {
     for (int quarters = -32; quarters <= 32; ++quarters) {
       const double k = std::max(0.0, std::floor(mean + quarters * std::sqrt(mean) / 4));
-      const Mass<Scalar> mass = poisson_mass<Scalar>(k, k - mean);
+      const Mass<Scalar> mass = poisson_mass<Scalar>(k, mean, k - mean);
       const double logarithm = mass.exponent.value - std::log(2 * std::numbers::pi * mass.spread.value) / 2;
       EXPECT_NEAR(logarithm, log_poisson(k, mean), 1e-9) << k << " of " << mean;
     }

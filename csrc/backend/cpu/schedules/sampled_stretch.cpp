@@ -52,7 +52,8 @@ class OpenElements {
   Value add(Value slot) const {
     builder_.store(slots_, slot, convert(slot, i32) + builder_.ramp(i32, out_.lanes()));
     for (const auto& [id, kept] : parameters_) kept.save(slot, out_.lanes());
-    return broadcast(sample_without_attempts(call(out_.index(element_.position))), out_.lanes());
+    const auto draw = [&](const DrawCall& plain) { return out_.draw(plain, element_.position); };
+    return broadcast(sample_without_attempts(call(out_.index(element_.position)), draw), out_.lanes());
   }
 
   /// Puts what an attempt gives into `trials`, in the list's order. `first_number` is that of the element in slot 0.
