@@ -72,6 +72,8 @@ class Element:
             yield philox(start + self.index) if self.is_philox else threefry(pair) + threefry(pair + 1)
 
     def gamma(self, a: float, is_double: bool, layer: int = 0) -> Real:
+        if a == 1:
+            return -mp.log(1 - self.unit(layer, is_double))
         d = mp.mpf(a) + (a < 1) - mp.mpf(1) / 3
         for w in self.attempts(layer):
             radius = middle(w[0] ^ w[1] << 21, 53) if is_double else middle(w[0], 32)
@@ -112,6 +114,7 @@ def floats(e: Element, dtype: str) -> dict[str, Real]:
         f"cauchy([N], {dtype}": mp.tan(mp.pi * (u - 0.5)),
         f"gamma([N], 0.75, {dtype}": first,
         f"gamma([N], 5000, {dtype}": e.gamma(5000, is_double),
+        f"chi_square([N], 2.5, {dtype}": 2 * e.gamma(1.25, is_double),
         f"chi_square([N], 2, {dtype}": 2 * e.gamma(1, is_double),
         f"beta([N], 0.75, 3, {dtype}": first / (first + second),
     }

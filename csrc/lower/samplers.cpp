@@ -51,17 +51,13 @@ Value sample_without_attempts(const SampleCall& call, const std::function<Value(
   Builder& builder = *call.number.builder;
   const Value open = broadcast(call.operands.back().like(random::kOpen), lanes_of(call));
   return with_sampler(call, [&](const auto& sampler) {
-    if constexpr (requires { sampler.inverts(); }) {
-      const Value inverts = sampler.inverts().value;
-      const auto invert = [&] {
-        const random::Draw plain = random::Draw::unpack(call.node.value).inverted();
-        const Value bits = draw({plain, u64, {call.operands[0], call.operands[1]}, call.target});
-        return select(inverts, sampler.invert(Traced<std::uint64_t>(bits)).value, open);
-      };
-      return builder.either(any(inverts), invert, [&] { return open; });
-    } else {
-      return open;
-    }
+    const Value inverts = sampler.inverts().value;
+    const auto invert = [&] {
+      const random::Draw plain = random::Draw::unpack(call.node.value).inverted();
+      const Value bits = draw({plain, u64, {call.operands[0], call.operands[1]}, call.target});
+      return select(inverts, sampler.invert(Traced<std::uint64_t>(bits)).in(builder), open);
+    };
+    return builder.either(any(inverts), invert, [&] { return open; });
   });
 }
 

@@ -33,7 +33,7 @@ TEST_P(Compiled, SamplersFuseWithRowsProductsAndLoops) {
 }
 
 TEST(Samplers, GiveTheSameBitsInStretchesOnAllProcessors) {
-  const std::string text = kMatrix + "y = gamma([R, C], 1.0) + binomial([R, C], 100, sigmoid(x), f32)\noutput y";
+  const std::string text = kMatrix + "y = gamma([R, C], 1.01) + binomial([R, C], 100, sigmoid(x), f32)\noutput y";
   const Program reference = build(text, Device::reference());
   for (const std::string& level : processor_levels()) {
     const Program tested = build(text, Device::cpu(), {.cpu = level});

@@ -18,8 +18,8 @@ constexpr double kDecayUnit = 0x1p64;
 
 /// A gamma variate, as base * exp(-decay * kDecayUnit). The two parts cannot underflow as their product does.
 ///
-/// Below a concentration of 1, it is a variate of the concentration plus 1, times a unit to the power 1 /
-/// concentration.
+/// At a concentration of 1 it is an exponential wait. Below, it is a variate of the concentration plus 1, which decays
+/// by the wait over the concentration.
 struct Variate {
   Value base, decay;
 };
@@ -27,12 +27,16 @@ struct Variate {
 /// A concentration of 0 gives an infinite decay.
 Variate variate(Builder& b, const Source& source, const Value& concentration) {
   const DType dtype = b.dtype(concentration);
-  const Value is_small = concentration < 1;
-  const Value raised = where(is_small, concentration + 1, concentration);
-  const Value base = b.as("base", source.sample(Distribution::gamma, {raised}));
-  if (b.constant_bits(is_small) == 0) return {base, b.convert(0, dtype)};
-  const Value decay = source.draw(Distribution::fine_exponential, dtype) / (abs(concentration) * kDecayUnit);
-  return {base, b.as("decay", where(is_small, decay, 0))};
+  const Value is_small = concentration < 1, is_one = concentration == 1, no_decay = b.convert(0, dtype);
+  const auto sample = [&](const Value& raised) { return b.as("base", source.sample(Distribution::gamma, {raised})); };
+  if (b.constant_bits(is_small | is_one) == 0) return {sample(concentration), no_decay};
+  const Value wait = source.draw(Distribution::fine_exponential, dtype);
+  if (b.constant_bits(is_one) == 1) return {wait, no_decay};
+
+  // A NaN spares the attempts.
+  const Value sampled = sample(where(is_small, concentration + 1, where(is_one, NAN, concentration)));
+  const Value decay = where(is_small, wait / (abs(concentration) * kDecayUnit), 0);
+  return {where(is_one, wait, sampled), b.as("decay", decay)};
 }
 
 Value decayed(Builder& b, const Value& base, const Value& decay) {

@@ -12,6 +12,10 @@ class Gamma {
       : is_valid_((concentration >= 1) & (concentration < F::kInfinity)),
         scale_(select(is_valid_, concentration, 1) - T{1} / 3) {}
 
+  /// Only a wrong concentration takes no attempts.
+  V<bool> inverts() const { return !is_valid_; }
+  V<T> invert(V<std::uint64_t>) const { return F::kNan; }
+
   /// With d = concentration - 1/3, a normal z and y = z / (3 sqrt(d)), it tries d (1 + y)^3. The paper's test comes to
   /// log(u) <= 3 d (log(1 + y) - y + y^2 / 2 - y^3 / 3).
   V<T> attempt(const Quad<V>& words) const {
@@ -26,7 +30,7 @@ class Gamma {
     const V<T> result = select(is_small, fma(y * fma(y, y + 3, 3), scale_, scale_), root * root * root * scale_);
 
     const V<bool> passes = stream_log(u, 1) <= select(is_small, by_series, by_logarithm);
-    return select(is_valid_, select(passes & (root > 0), result, kOpen), F::kNan);
+    return select(passes & (root > 0), result, kOpen);
   }
 
  private:

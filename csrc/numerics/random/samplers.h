@@ -3,7 +3,7 @@
 // A sampler is made from an element's parameters. `attempt(words)` gives the element, or kOpen if it rejects these
 // words. What it computes from the parameters alone, a kernel lifts out of its loop.
 //
-// A sampler of counts also has `inverts()`. Where that holds it takes no attempts, and the element is `invert(bits)`
+// Where `inverts()` holds it takes no attempts, and the element is `invert(bits)`
 // of its 64 bits in kSecondLayer. A wrong parameter gives NaN at once.
 #pragma once
 

@@ -90,9 +90,7 @@ Bits sample(Draw draw, DType dtype, uint64_t word0, uint64_t word1, uint64_t ind
   };
   return with_sampler(draw.distribution, dtype, parameter, [&](const auto& sampler) {
     const auto words = [&](int attempt) { return attempt_words(draw, word0, word1, index, attempt); };
-    if constexpr (requires { sampler.inverts(); }) {
-      if (sampler.inverts().value) return pack(sampler.invert(element(draw.inverted(), u64, word0, word1, index)));
-    }
+    if (sampler.inverts().value) return pack(sampler.invert(element(draw.inverted(), u64, word0, word1, index)));
     auto result = sampler.attempt(words(0));
     for (int attempt = 1; attempt < kMostAttempts && result.value == kOpen; ++attempt)
       result = sampler.attempt(words(attempt));
