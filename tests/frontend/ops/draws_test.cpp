@@ -137,7 +137,7 @@ TEST(Draws, RefuseBadParametersThatTheHostSees) {
                  {"chi_square([2], inf)", "df must be in"},
                  {"student_t([2], nan)", "df must be in"},
                  {"gamma([2], 1, i32)", "dtype must be a float type"},
-                 {"gamma([2], 1, whole=[2 ** 55 + 1])", "at most 2 ** 55 elements"},
+                 {"gamma([2], 2, whole=[2 ** 55 + 1])", "at most 2 ** 55 elements"},
                  {"dirichlet(1.0)", "no axis of categories"},
                  {"dirichlet(x, whole=[2, 4])", "whole must have the last axis of concentration 'x'"},
                  {"poisson([2], n)", "at the call: poisson: rate must be in [0, 1e+15]"},
