@@ -25,8 +25,8 @@ TEST_P(Compiled, SamplersFuseWithRowsProductsAndLoops) {
       "y = gamma([R, R], abs(x @ transpose(x, 0, 1)))",
       "y = gamma([], abs(x), key=fold_in(next_key(), reshape(iota(R * C), [R, C])))",
       // One rate is carried, and the other is not.
-      "fn grow(t, n) { return n + poisson([R, C], n * 0.5) + poisson([R, C], abs(x) * t * 9) }\n"
-      "y = loop(4, grow, [full([R, C], 9, i64)])",
+      R"(fn grow(t, n) { return n + poisson([R, C], n * 0.5) + poisson([R, C], abs(x) * t * 9) }
+         y = loop(4, grow, [full([R, C], 9, i64)]))",
   };
   for (const std::string& body : bodies)
     expect_like_interpreter(kMatrix + body + "\noutput y", {{{"R", 3}, {"C", 130}}});

@@ -1,4 +1,6 @@
 // The distributions of counts. A released stream never changes, so neither may a step here.
+#include <cmath>
+
 #include "frontend/ops/source.h"
 
 namespace norn {

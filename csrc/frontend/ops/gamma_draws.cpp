@@ -1,4 +1,5 @@
 // The distributions that are made of gamma variates. A released stream never changes, so neither may a step here.
+#include <cmath>
 #include <numbers>
 
 #include "frontend/ops/source.h"

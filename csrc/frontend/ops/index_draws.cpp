@@ -1,4 +1,5 @@
 // The draws of several indices at once. A released stream never changes, so neither may a step here.
+#include <cmath>
 #include <utility>
 
 #include "frontend/ops/loops.h"
@@ -43,7 +44,8 @@ Value rotated(Builder& b, KeyWords key, const Value& length, const Value& positi
 
 /// The part of it that `box` holds, which has `count` elements.
 Value philox_permutation(Builder& b, Fusion& fusion, const Source& box, const Expr& count) {
-  const Expr length = box.last_of_whole(), origin = box.last_of_origin();
+  const Expr& length = box.last_of_whole();
+  const Expr& origin = box.last_of_origin();
   const auto positions = [&](const Expr& many) { return iota(fusion, b.dim(many)) + b.dim(origin); };
   const auto by_sorting = [&](const Expr& sorted, const Expr& many) {
     const Value order = argsort(box.from_start(sorted).draw(Distribution::bits, u64));
