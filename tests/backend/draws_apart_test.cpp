@@ -32,6 +32,15 @@ TEST(DrawsApart, GiveTheSameBitsOnAllProcessorsAndPastTheCaches) {
   }
 }
 
+TEST(DrawsApart, AreLeftOutOfRowsThatChooseSomethingElse) {
+  const std::string text = kMatrix + R"(input is_noisy: bool[R, 1]
+    noise = normal([R, C])
+    y = where(is_noisy, gelu(x) + noise, where(iota(R)[:, None] == 1, noise, x)) * gamma([R, C], iota(R)[:, None] / 2)
+    output y)";
+  const Call call{{Array::counting(f32, {5, 200}), Array(boolean, {5, 1}, {1, 0, 0, 1, 0})}};
+  EXPECT_SAME(run(build(text, Device::reference()), call)[0], run(build(text, Device::cpu()), call)[0]);
+}
+
 TEST(DrawsApart, AreForHeavyBodiesWithFewRegisters) {
   const auto are_apart = [](const std::string& body, const std::string& level) {
     const Program tested = build(kMatrix + body, Device::cpu(), {.cpu = level});

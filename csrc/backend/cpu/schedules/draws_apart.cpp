@@ -37,6 +37,28 @@ bool needs_carried_columns(const Elements& elements, int draw) {
   return needs;
 }
 
+/// Whether the bound row has a use for a draw. It has none if each way to a result is through a `where` that takes its
+/// other side for the whole row, as it does for the part of `gamma` that serves small concentrations.
+Value is_used(Emitter& out, int draw) {
+  const Elements& elements = out.context.elements;
+  // For each element, whether it takes something from the draw.
+  std::vector<Value> takes(elements.size(), out.builder.constant(boolean, 0));
+  takes[draw] = out.builder.constant(boolean, 1);
+  for (int id = draw + 1; id < elements.size(); ++id) {
+    const Element& element = elements[id];
+    for (const int need : element.needs) takes[id] = takes[id] | takes[need];
+    const bool selects = element.kind == Element::Kind::compute && out.context.node(id).op == graph::Op::select;
+    if (!selects || takes[id].constant() == 0 || elements[element.operands[0]].varies & bit(kColumn)) continue;
+    takes[id] = select(out.value(element.operands[0]), takes[element.operands[1]], takes[element.operands[2]]);
+  }
+
+  Value used = out.builder.constant(boolean, 0);
+  for (const Store& store : elements.stores) used = used | takes[store.element];
+  if (!elements.steps) return used;
+  for (const auto& [carried, next] : elements.steps->carried) used = used | takes[next];
+  return used;
+}
+
 }  // namespace
 
 DrawsApart decide_draws_apart(Context& context) {
@@ -103,10 +125,19 @@ void sweep_with_draws_apart(Emitter& out, const Sweep& sweep, const DrawsApart& 
         draws[number].save(slot, drawing.lanes);
       });
     };
+    const auto make_if_used = [&](std::size_t number) {
+      const int id = plan.elements[number];
+      const Value used = is_used(out, id), zeros = broadcast(out.builder.constant(out.dtype(id), 0), sweep.lanes);
+      if (used.constant() == 1) return make(number);
+      const auto clear = [&] {
+        for_each_vector_with(preparing, {}, [&](Value slot) { draws[number].store(slot, zeros); });
+      };
+      out.builder.when(used, [&] { make(number); }, clear);
+    };
     const auto for_each_drawn_vector = [&](const Stretch::Body& body) {
       out.prepare(sweep.pass.roots, kRowLoop | (elements.steps ? kStepLoop : 0));
       out.builder.comment("Make the draws of a stretch.");
-      for (std::size_t number = 0; number < draws.size(); ++number) make(number);
+      for (std::size_t number = 0; number < draws.size(); ++number) make_if_used(number);
       out.builder.comment("Do the rest of its work.");
       for_each_vector_with(sweep, draws, body);
     };
