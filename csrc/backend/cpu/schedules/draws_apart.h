@@ -1,7 +1,8 @@
 // A sweep that takes turns between loops: one for each draw of a stretch of columns, and one for the rest.
 //
 // With 16 registers, a body that has both a draw and much arithmetic spills, and is longer than the processor looks
-// ahead. Apart, each loop has the width that suits it, and the loads arrive while the draws are made.
+// ahead. Apart, each loop has the width that suits it, and the loads arrive while the draws are made. A sampler is
+// apart on any processor, for the reason that sampled_stretch.h gives.
 #pragma once
 
 #include "backend/cpu/schedules/sweep.h"
