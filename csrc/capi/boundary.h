@@ -3,6 +3,7 @@
 
 #include <dlpack/dlpack.h>
 #include <norn/c_api.h>
+#include <norn/custom.h>
 #include <norn/program.h>
 
 #include <deque>
@@ -12,6 +13,10 @@
 
 struct norn_generator {
   norn::Generator generator;
+};
+
+struct norn_registry {
+  norn::Registry registry;
 };
 
 struct norn_program {

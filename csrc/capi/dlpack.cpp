@@ -40,6 +40,15 @@ DLDevice to_dlpack(Device device) {
   return device.kind == Device::Kind::cuda ? DLDevice{kDLCUDA, device.ordinal} : DLDevice{kDLCPU, 0};
 }
 
+DLTensor to_dlpack(const TensorView& view) {
+  return {.data = view.data,
+          .device = to_dlpack(view.device),
+          .ndim = view.rank,
+          .dtype = to_dlpack(view.dtype),
+          .shape = const_cast<std::int64_t*>(view.sizes.data()),
+          .strides = const_cast<std::int64_t*>(view.strides.data())};
+}
+
 void read_tensor(const DLTensor* tensor, std::string_view role, const Signature::Entry& entry, TensorView& view) {
   const std::string& name = entry.name;
   if (!tensor) fail(kArgument, "{} '{}' is a null DLTensor", role, name);

@@ -8,6 +8,8 @@ namespace norn::capi {
 
 DLDataType to_dlpack(DType dtype);
 DLDevice to_dlpack(Device device);
+/// Points into `view` for its sizes and strides.
+DLTensor to_dlpack(const TensorView& view);
 
 /// Makes `view` describe `tensor`. It is given for `entry`, and an error calls it by `role` and that name.
 void read_tensor(const DLTensor* tensor, std::string_view role, const Signature::Entry& entry, TensorView& view);

@@ -42,6 +42,7 @@ norn_status norn_compile(const char* text, size_t length, const norn_compile_opt
 
     ParseOptions parsing;
     if (given.file) parsing.file = given.file;
+    if (given.registry) parsing.registry = &given.registry->registry;
     CompileOptions compiling;
     if (given.device) compiling.device = Device::parse(given.device);
     if (given.cpu) compiling.cpu = given.cpu;

@@ -37,7 +37,7 @@ enum {
   NORN_ERROR_ARGUMENT = 3, /**< A call whose arguments do not fit. */
   NORN_ERROR_DEVICE = 4,   /**< A missing device, or a failure of its driver or compiler. */
   NORN_ERROR_MEMORY = 5,   /**< A failed allocation. */
-  NORN_ERROR_CALLBACK = 6, /**< A hook that threw. */
+  NORN_ERROR_CALLBACK = 6, /**< A custom operation that failed, or a hook that threw. */
   NORN_ERROR_INTERNAL = 7  /**< A defect in Norn. */
 };
 
@@ -45,6 +45,61 @@ enum {
 NORN_C_API const char* norn_last_error(void);
 /** The library's version, as "major.minor.patch". */
 NORN_C_API const char* norn_version(void);
+
+/* Custom operations: those that the host implements, and that text calls by name. */
+
+/** What a callback gets. All that it points to lasts until the callback returns. Later releases may add members. */
+typedef struct norn_call {
+  size_t size;
+  /** Arrays, in the order of the signature. `byte_offset` is 0, and `strides` is never null and may be anything. */
+  const DLTensor* inputs;
+  size_t input_count;
+  const DLTensor* outputs;
+  size_t output_count;
+  /** The members of the DLDevice that the call is for. */
+  int32_t device_type, device_id;
+  /** On CUDA, the CUstream or cudaStream_t to queue the work on. Its context is current. */
+  void* stream;
+  /** Room for the message of a failure, as in `snprintf(call->error, call->error_size, ...)`. */
+  char* error;
+  size_t error_size;
+} norn_call;
+
+/** Writes every element of the outputs and returns 0. Any other result fails the run with NORN_ERROR_CALLBACK. */
+typedef int32_t (*norn_callback)(void* user, const norn_call* call);
+
+enum {
+  /** Calls are never merged, dropped, duplicated, or reordered against other such calls or keyless draws. */
+  NORN_OPERATION_NONDETERMINISTIC = 1
+};
+
+typedef struct norn_operation {
+  size_t size;
+  /** In text, it hides a built-in operation of this name. */
+  const char* name;
+  /** The operands and results, such as "(a: f32[m, k], b: f32[k, n]) -> (product: f32[m, n])". */
+  const char* signature;
+  /** At least one. The interpreter uses `on_cpu`. Runs on several threads call them at once. */
+  norn_callback on_cpu, on_cuda;
+  void* user;
+  /** Null, or called once with `user`, by the call that frees the last of the registry and the programs that use the
+   * operation. It must not throw. */
+  void (*release)(void* user);
+  /** Null, or the text of a `fn` for `grad`. It takes the operands, the results and the gradient by each result, and
+   * returns the gradient by each operand. */
+  const char* derivative;
+  /** NORN_OPERATION_* bits. */
+  uint64_t flags;
+} norn_operation;
+
+/** Custom operations by name. Any number of threads may compile with one at once, while none adds to it. */
+typedef struct norn_registry norn_registry;
+
+NORN_C_API norn_status norn_registry_create(norn_registry** registry);
+/** Copies `operation` and its strings. After a failure the registry is as it was, and `release` is never called. */
+NORN_C_API norn_status norn_registry_add(norn_registry* registry, const norn_operation* operation);
+/** Takes null too. Programs keep the operations that they use. */
+NORN_C_API void norn_registry_free(norn_registry* registry);
 
 /* Compiling. */
 
@@ -69,6 +124,8 @@ typedef struct norn_compile_options {
   void* log_user;
   /** NORN_COMPILE_* bits. */
   uint64_t flags;
+  /** The custom operations that the text may call. */
+  const norn_registry* registry;
 } norn_compile_options;
 
 /** Parses and plans `length` bytes of text. Touches no device. `*program` is null after a failure. */

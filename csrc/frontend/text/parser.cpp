@@ -79,7 +79,7 @@ void Parser::statement(bool first) {
     tokens_.fail_at(keyword, fmt::format("{} cannot stand in a function", keyword.description()));
   if (keyword.is("norn")) return version(keyword, first);
   if (keyword.is("dim")) return tokens_.each_on_line([&] { dim(); });
-  if (keyword.is("require")) return tokens_.each_on_line([&] { require(); });
+  if (keyword.is("require")) return tokens_.each_on_line([&] { require("require"); });
   if (keyword.is("input")) return input();
   if (keyword.is("scalar")) return scalar();
   if (keyword.is("update")) return update();
@@ -125,19 +125,19 @@ void Parser::dim() {
          }));
 }
 
-void Parser::require() {
+void Parser::require(std::string_view origin) {
   const Token start = current();
   const Arg subject = expression();
   const auto bounds = tokens_.accept("in") ? std::optional(range()) : std::nullopt;
   at(start, [&] {
     if (bounds) {
       const Dim size = ops::to_dim(subject, "what is required to be in a range");
-      fusion_.require(size >= ops::to_dim(bounds->first, "a bound"));
-      if (!bounds->second.absent()) fusion_.require(size <= ops::to_dim(bounds->second, "a bound"));
+      ops::require(size >= ops::to_dim(bounds->first, "a bound"), origin, &fusion_);
+      if (!bounds->second.absent()) ops::require(size <= ops::to_dim(bounds->second, "a bound"), origin, &fusion_);
       return;
     }
     if (!subject.as<Arg::Conditions>()) ops::refuse_argument(subject, "a requirement", "a comparison of dims");
-    for (const Condition& condition : *subject.as<Arg::Conditions>()) fusion_.require(condition);
+    for (const Condition& condition : *subject.as<Arg::Conditions>()) ops::require(condition, origin, &fusion_);
   });
 }
 

@@ -25,12 +25,30 @@ class Parser {
   Fusion run();
 
  private:
+  friend class SignatureReader;
+  friend class DerivativeReader;
+
+  /// For a text that is read in the middle of a call on `fusion`. What it builds keeps the line of that call.
+  Parser(std::string_view text, const ParseOptions& options, Fusion fusion)
+      : tokens_(text, options.file), registry_(options.registry), fusion_(std::move(fusion)), is_nested_(true) {}
+
+  /// Runs such a parser. Its error loses the excerpt of its text, since the outer parser quotes one line of a message.
+  template <class Read>
+  static auto nested(const Read& read) {
+    try {
+      return read();
+    } catch (const Error& error) {
+      const std::string_view message = error.what();
+      fail(error.kind(), "{}", message.substr(0, message.find('\n')));
+    }
+  }
+
   const Token& current() const { return tokens_.current(); }
 
   /// Runs a step of the builder, and points its nodes and its error at `token`.
   template <class Step>
   auto at(const Token& token, const Step& step) {
-    builder_.line = token.line;
+    if (!is_nested_) builder_.line = token.line;
     try {
       return step();
     } catch (const Error& error) {
@@ -50,7 +68,8 @@ class Parser {
   /// `[low, high]`, where high is absent for `inf`.
   std::pair<Arg, Arg> range();
   void dim();
-  void require();
+  /// `origin` is what the error of a call that breaks it names.
+  void require(std::string_view origin);
   DType dtype();
   void input();
   void scalar();
@@ -108,6 +127,7 @@ class Parser {
   std::string callers_;
   std::size_t items_held_ = 0, expanded_tokens_ = 0;
   int depth_ = 0;
+  bool is_nested_ = false;
 };
 
 }  // namespace norn::text

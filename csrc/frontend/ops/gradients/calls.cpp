@@ -96,8 +96,10 @@ std::vector<Value> apply_derivative(Builder& b, NodeId call, const Cotangents& g
   const graph::Custom custom = b.graph().customs[node.value];
   const CustomDerivative* derivative = derivative_of(custom);
   if (!derivative) {
-    refuse("the custom operation {} has no derivative; register it with `add_with_derivative`, or use `stop_gradient`",
-           place_of(b, call));
+    refuse(
+        "the custom operation {} has no derivative; register it with `add_with_derivative` (in C, with a "
+        "`derivative`), or use `stop_gradient`",
+        place_of(b, call));
   }
   std::vector<Value> operands, results, cotangents;
   for (const NodeId operand : node.operands) operands.push_back(b.value(operand));
