@@ -16,7 +16,8 @@ USES: dict[str, list[str]] = {
     "graph/": ["symbolic/", "numerics/"],
     "graph/passes/": ["graph/"],
     "frontend/ops/": ["graph/"],
-    "frontend/text/": ["frontend/ops/"],
+    "frontend/text/": ["frontend/ops/", "frontend/text/custom_rules.h"],
+    "frontend/text/custom_rules.h": [],
     "plan/planner/": ["graph/"],
     "plan/segmenter/": ["graph/"],
     "kernel/": ["graph/"],
@@ -29,7 +30,7 @@ USES: dict[str, list[str]] = {
     # The interpreter's header says what a call of it holds.
     "backend/reference/interpreter.h": ["graph/"],
     "exec/": ["frontend/text/", "graph/passes/", "plan/planner/", "backend/", "backend/reference/interpreter.h"],
-    "capi/": ["support/"],
+    "capi/": ["support/", "frontend/text/custom_rules.h"],
     "cli/": [],
 }
 
