@@ -9,6 +9,7 @@ from torch._prims_common import compute_elementwise_output_logical_to_physical_p
 from torch.utils.checkpoint import CheckpointPolicy
 
 from ._program import Program
+from ._seeds import new_seed
 
 aten = torch.ops.aten
 
@@ -23,33 +24,45 @@ def _mask_program(rank: int, device: torch.device) -> Program:
 
 @torch.library.custom_op("norn::keep_mask", mutates_args=())
 def keep_mask(
-    seed: torch.Tensor, position: int, shape: Sequence[int], p: float, layout: Sequence[int] | None = None
+    seed: torch.Tensor,
+    position: int,
+    shape: Sequence[int],
+    p: float,
+    layout: Sequence[int] | None = None,
+    device: torch.device | None = None,
 ) -> torch.Tensor:
     """The elements that dropout keeps: the draw at `position` of the Philox stream of `seed`.
 
-    `layout` lists the axes from the outermost in memory to the innermost. It changes no value.
+    `layout` lists the axes from the outermost in memory to the innermost. It changes no value, and nor does
+    `device`, which is the seed's by default.
     """
     (mask,) = _mask_program(len(shape), seed.device)(seed, position, 1 - p, *shape)
-    empty = _empty_mask(seed, position, shape, p, layout)
-    return mask if empty.stride() == mask.stride() else empty.copy_(mask)
+    empty = _empty_mask(seed, position, shape, p, layout, device)
+    return mask if (empty.stride(), empty.device) == (mask.stride(), mask.device) else empty.copy_(mask)
 
 
 def _empty_mask(
-    seed: torch.Tensor, position: int, shape: Sequence[int], p: float, layout: Sequence[int] | None = None
+    seed: torch.Tensor,
+    position: int,
+    shape: Sequence[int],
+    p: float,
+    layout: Sequence[int] | None = None,
+    device: torch.device | None = None,
 ) -> torch.Tensor:
-    return torch.empty_permuted(shape, layout or [*range(len(shape))], dtype=torch.bool, device=seed.device)
+    return torch.empty_permuted(shape, layout or [*range(len(shape))], dtype=torch.bool, device=device or seed.device)
 
 
 keep_mask.register_fake(_empty_mask)
 
 
-def decompose(x: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tensor, torch.Tensor]:
+def decompose(exact: bool, x: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tensor, torch.Tensor]:
     """Stands for aten.native_dropout. Both results are laid out as `x` is."""
-    if train is False or p == 0 or x.device.type not in ("cpu", "cuda"):
+    if x.device.type not in ("cpu", "cuda"):
         return NotImplemented  # type: ignore[no-any-return]
-    seed = aten.randint.low(0, 2**63 - 1, [], dtype=torch.int64, device=x.device)
+    if train is False or p == 0:
+        return x.clone(), torch.ones_like(x, dtype=torch.bool)
     layout, _ = compute_elementwise_output_logical_to_physical_perm(x)
-    mask = torch.ops.norn.keep_mask(seed, 0, x.shape, p, layout)
+    mask = torch.ops.norn.keep_mask(new_seed(x.device, exact), 0, x.shape, p, layout, x.device)
     return aten.native_dropout_backward(x, mask, 0.0 if p == 1 else 1 / (1 - p)), mask
 
 
@@ -59,20 +72,8 @@ def decompose_backward(x: torch.Tensor, mask: torch.Tensor, scale: float) -> tor
     return NotImplemented if layout == sorted(layout) else x * mask * scale  # type: ignore[no-any-return]
 
 
-def share_seeds(module: fx.GraphModule) -> None:
-    """Leaves one seed for each device, gives each mask its own position, and has the partitioner save only seeds."""
-    first: dict[torch.device, fx.Node] = {}
-    for position, mask in enumerate(
-        module.graph.find_nodes(op="call_function", target=torch.ops.norn.keep_mask.default)
-    ):
+def rebuild_masks(joint: fx.GraphModule) -> None:
+    """Has the partitioner save no mask."""
+    for mask in joint.graph.find_nodes(op="call_function", target=torch.ops.norn.keep_mask.default):
         mask.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
         mask.meta.pop("ac_graph_id", None)
-        own = mask.all_input_nodes[0]
-        if own.target is not aten.randint.low or len(own.users) > 1:
-            continue
-        seed = first.setdefault(own.meta["val"].device, own)
-        seed.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-        mask.args = (seed, position, *mask.args[2:])
-        if own is not seed:
-            module.graph.erase_node(own)
-    module.recompile()

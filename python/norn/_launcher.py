@@ -10,10 +10,11 @@ import torch
 from torch._C._dynamo import guards
 
 from ._boundary import Boundary, constant_sizes
+from ._checks import Check
 from ._frame import Entry
 from ._library import Argument, DLTensor, Error
 from ._program import Program
-from ._unaligned import Word
+from ._unaligned import Word, aligned_copies
 
 Launcher = Callable[..., tuple[torch.Tensor, ...]]
 Layouts = Sequence[tuple[Sequence[str], Sequence[str]]]
@@ -30,10 +31,12 @@ def _allocator(device: torch.device) -> Callable[..., torch.Tensor]:
     return lambda sizes, strides, dtype: torch.empty_strided(sizes, strides, dtype=dtype, device=device)
 
 
-def launcher(program: Program, names: Sequence[str], layouts: Layouts, constants: Mapping[str, int]) -> Launcher:
+def launcher(
+    program: Program, names: Sequence[str], layouts: Layouts, constants: Mapping[str, int], checks: Sequence[Check] = ()
+) -> Launcher:
     """A function of the parameters and dims in `names`. `layouts` has formulas for each output's sizes and strides.
 
-    A trace can be wrong about any tensor that PyTorch computes, so every call checks its inputs.
+    The program has one more output for each of `checks`. A trace can be wrong about any tensor that PyTorch computes, so every call checks its inputs.
     """
     for entry in (*program.parameters, *program.outputs):
         if entry.kind == "tensor" and entry.device != program.device:
@@ -44,23 +47,40 @@ def launcher(program: Program, names: Sequence[str], layouts: Layouts, constants
     @functools.cache
     def unaligned(*offsets: int) -> Launcher:
         variant, words = program._variant(offsets)
-        return _define([*names, *addresses], _call(variant, words, layouts, constants), _scope(variant))
+        return _define([*names, *addresses], _call(variant, words, layouts, constants, checks), _scope(variant, checks))
 
-    checks = []
+    def through_copies(*arguments: Any) -> tuple[torch.Tensor, ...] | None:
+        """Runs on aligned copies, if an update needs any."""
+        given = dict(zip(names, arguments, strict=True))
+        updated = {entry.name: given[entry.name] for entry in inputs if entry.updated}
+        copies = aligned_copies({entry.name: given[entry.name] for entry in inputs if not entry.updated}, updated)
+        if not copies:
+            return None
+        outputs = function(*(given | copies).values())
+        for name in copies.keys() & updated.keys():
+            updated[name].data.copy_(copies[name])
+        return outputs
+
+    lines = []
     if inputs:
         tensors = ", ".join(entry.name for entry in inputs)
         offsets = [f"{entry.name}_address % {entry.dtype.itemsize}" for entry in inputs]
         nested = [f"getattr({entry.name}, 'is_nested', True)" for entry in inputs]
-        checks += [f"if {' or '.join(nested)} or not boundary.fits({tensors}):"]
-        checks += [f"    [{tensors}] = boundary.admit({tensors})"]
-        checks += [f"{entry.name}_address = {entry.name}.data_ptr()" for entry in inputs]
-        checks += [f"if {' or '.join(offsets)}:"]
-        checks += [f"    return unaligned({', '.join(offsets)})({', '.join([*names, *addresses])})"]
-    scope = _scope(program) | {"boundary": Boundary(inputs, traced=True), "unaligned": unaligned}
-    return _define(names, checks + _call(program, {}, layouts, constants), scope)
+        lines += [f"if {' or '.join(nested)} or not boundary.fits({tensors}):"]
+        lines += [f"    [{tensors}] = boundary.admit({tensors})"]
+        lines += [f"{entry.name}_address = {entry.name}.data_ptr()" for entry in inputs]
+        lines += [f"if {' or '.join(offsets)}:"]
+        if any(entry.updated for entry in inputs):
+            lines += [f"    if (outputs := through_copies({', '.join(names)})) is not None:", "        return outputs"]
+        lines += [f"    return unaligned({', '.join(offsets)})({', '.join([*names, *addresses])})"]
+    scope = {"boundary": Boundary(inputs, traced=True), "unaligned": unaligned, "through_copies": through_copies}
+    function = _define(names, lines + _call(program, {}, layouts, constants, checks), _scope(program, checks) | scope)
+    return function
 
 
-def _call(program: Program, words: Mapping[str, Word], layouts: Layouts, constants: Mapping[str, int]) -> list[str]:
+def _call(
+    program: Program, words: Mapping[str, Word], layouts: Layouts, constants: Mapping[str, int], checks: Sequence[Check]
+) -> list[str]:
     """The lines that run a program on inputs that have been checked, and whose addresses have been taken."""
     lines = [f"{name} = {value}" for name, value in constants.items()]
     addresses: list[str] = []
@@ -77,7 +97,7 @@ def _call(program: Program, words: Mapping[str, Word], layouts: Layouts, constan
             offset = index * ctypes.sizeof(Argument) + Argument.value.offset
             numbers.append(_pack_number(entry, offset))
     outputs = [f"out{index}" for index in range(len(layouts))]
-    for index, (sizes, strides) in enumerate(layouts):
+    for index, (sizes, strides) in enumerate([*layouts, *[((), ())] * len(checks)]):
         lines.append(f"out{index} = empty({_tuple(sizes)}, {_tuple(strides)}, dtypes[{index}])")
         addresses.append(f"out{index}.data_ptr()")
         extents += [*sizes, *strides]
@@ -87,7 +107,10 @@ def _call(program: Program, words: Mapping[str, Word], layouts: Layouts, constan
     lines += [f"words[{index * _TENSOR_WORDS}] = {address}" for index, address in enumerate(addresses)]
     lines.append("frame.options.threads = threads()" if _on_cpu(program) else "frame.options.stream = stream()")
     lines += ["status = frame.run()", "if status or frame.temporaries:", "    frame.finish(status)"]
-    return [*lines, "frames.append(frame)", f"return {_tuple(outputs)}"]
+    lines.append("frames.append(frame)")
+    for index, check in enumerate(checks):
+        lines.append(f"checks[{index}].enforce({', '.join([f'out{len(layouts) + index}', *check.sizes])})")
+    return [*lines, f"return {_tuple(outputs)}"]
 
 
 def _pack_number(entry: Entry, offset: int) -> str:
@@ -97,13 +120,14 @@ def _pack_number(entry: Entry, offset: int) -> str:
     return f"{pack}(frame.arguments, {offset}, int({entry.name}))"
 
 
-def _scope(program: Program) -> dict[str, Any]:
+def _scope(program: Program, checks: Sequence[Check]) -> dict[str, Any]:
     """The names that the lines of `_call` use."""
     extent_count = sum(2 * len(entry.shape) for entry in (*program.parameters, *program.outputs))
     device = program.device
     return {
         "__name__": __name__,
         "program": program,
+        "checks": checks,
         "frames": [],
         "dtypes": [entry.dtype for entry in program.outputs],
         "empty": _allocator(device),

@@ -10,10 +10,15 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
 from ._launcher import launcher
+from ._library import Error
 from ._regions import Regions, Step, is_barrier, program_for, refuse_other_streams
 from ._report import Fusion, Left, Report
-from ._rules import RULES, SOURCES, VIEWS, overloads
-from ._writer import Origin, Writer, is_item, results
+from ._rulebook import Rulebook
+from ._rules import SOURCES, VIEWS, overloads
+from ._seeds import is_seed
+from ._shares import is_exact_in_pytorch
+from ._updates import is_update
+from ._writer import Origin, Writer, is_item, name_of, results
 
 # A tensor's method costs less than half of a call through torch.ops.
 _METHODS = {
@@ -35,19 +40,18 @@ def _find_symbols(graph: fx.Graph) -> dict[sympy.Symbol, Origin]:
     return found
 
 
-def _name(node: fx.Node) -> str:
-    return str(getattr(node.target, "overloadpacket", None) or getattr(node.target, "__name__", node.target))
-
-
 class Lowering:
     """`graph` computes what the given one does. Views of a region's results stay views, so nothing is copied."""
 
-    def __init__(self, source: fx.Graph) -> None:
+    def __init__(self, source: fx.Graph, exact: bool = False) -> None:
         refuse_other_streams(source)
         self.graph = fx.Graph()
         self._symbols = _find_symbols(source)
-        self._regions = Regions(source, self._symbols)
-        self._order = {node: position for position, node in enumerate(source.nodes)}
+        self._rulebook = Rulebook(exact)
+        self._regions = Regions(source, self._symbols, self._rulebook)
+        if exact:
+            _refuse_what_is_not_exact(self._regions.reasons)
+        self._order = self._regions.order
         self._copies: dict[fx.Node, fx.Node] = {}
         self._dims: dict[sympy.Expr, fx.Node] = {}
         self._fusions: list[Fusion] = []
@@ -66,10 +70,10 @@ class Lowering:
         sources = deque(node for node in source.nodes if node.target in SOURCES and self._pytorch_reads(node))
         for step in self._regions.steps:
             # A source is made on its own side of a barrier, which may change where memory comes from.
-            while sources and is_barrier(step.nodes[0]) and self._order[sources[0]] < step.position:
+            while sources and not step.device and is_barrier(step.nodes[0]) and self._order[sources[0]] < step.position:
                 self._copy(sources.popleft())
             if step.device:
-                self._call_region(step, step.device)
+                self._call_region(step, step.device, [node for node in step.nodes if self._escapes(node, step)])
             elif step.nodes[0] is not output:
                 self._copy(step.nodes[0])
         self._copy(output)
@@ -78,8 +82,13 @@ class Lowering:
         return Report(kind, tuple(self._fusions), tuple(self._left))
 
     def _copy(self, node: fx.Node) -> fx.Node:
-        """The node's value in the new graph. PyTorch makes a view or a source when something first needs it."""
-        if node not in self._copies:
+        """The node's value in the new graph. A view or a source is made when something first needs it."""
+        if node in self._copies:
+            return self._copies[node]
+        if self._rulebook.exact and node.target in SOURCES and node not in self._regions.reasons:
+            device = node.meta["val"].device
+            self._call_region(Step([node], device, self._order[node]), device, [node])
+        else:
             self._copies[node] = self._shorter_view(node) or self._copy_call(node)
         return self._copies[node]
 
@@ -100,9 +109,10 @@ class Lowering:
 
     def _copy_call(self, node: fx.Node) -> fx.Node:
         if node.target in SOURCES and node not in self._regions.reasons:
-            self._left.append(Left(_name(node), "PyTorch reads its result"))
+            self._left.append(Left(name_of(node), "PyTorch reads its result"))
         elif node in self._regions.reasons and not getattr(node.target, "is_view", False):
-            self._left.append(Left(_name(node), self._regions.reasons[node]))
+            if not (self._rulebook.exact and is_seed(node)):
+                self._left.append(Left(name_of(node), self._regions.reasons[node]))
         copy = self.graph.node_copy(node, self._copy)
         if node.op == "call_function" and node.target in _METHODS:
             return self._as_method(copy, _METHODS[node.target])
@@ -141,30 +151,44 @@ class Lowering:
                 return True
         return False
 
-    def _call_region(self, step: Step, device: torch.device) -> None:
+    def _call_region(self, step: Step, device: torch.device, needed: list[fx.Node]) -> None:
+        updated = {node: node.all_input_nodes[0] for node in step.nodes if is_update(node)}
+        updated_homes = {self._regions.home(tensor) for tensor in updated.values()}
+
         def inside(node: fx.Node) -> bool:
             home = self._regions.home(node)
+            # An updated input may share its memory with no other input, so the fusion takes its own views of it.
+            if home in updated_homes:
+                return node.op != "placeholder"
             return home is step or (home is None and results(node)[0].device == device)
 
-        writer = Writer(RULES, device, self._symbols, inside)
-        nodes = sorted(step.nodes, key=self._order.__getitem__)
-        outputs = [n for n in nodes if isinstance(n.meta.get("val"), torch.Tensor) and self._escapes(n, step)]
-        if not outputs:
-            return
-        for node in nodes:
+        writer = Writer(self._rulebook, device, self._symbols, inside)
+        outputs = [node for node in needed if isinstance(node.meta.get("val"), torch.Tensor) and node not in updated]
+        outputs.sort(key=self._order.__getitem__)
+        for node in sorted(step.nodes, key=self._order.__getitem__):
             if not is_item(node):
                 writer.value(node)
+        if not (outputs or updated or writer.checks):
+            return
         fakes = [node.meta["val"] for node in outputs]
         layouts = [([*map(writer.size, fake.shape)], [*map(writer.size, fake.stride())]) for fake in fakes]
         program = program_for(writer.text(map(writer.value, outputs)), device)
-        self._fusions.append(Fusion(program, tuple(_name(n) for n in writer.computed if n.target not in VIEWS)))
+        self._fusions.append(Fusion(program, tuple(name_of(n) for n in writer.computed if n.target not in VIEWS)))
 
         passed = {name: self._copy(value) for name, value in writer.parameters.items() if isinstance(value, fx.Node)}
         passed |= {name: self._dim(symbol) for symbol, name in writer.dims.items()}
         constants = {name: value for name, value in writer.parameters.items() if isinstance(value, int)}
-        call = self.graph.call_function(launcher(program, list(passed), layouts, constants), tuple(passed.values()))
+        function = launcher(program, list(passed), layouts, constants, list(writer.checks.values()))
+        call = self.graph.call_function(function, tuple(passed.values()))
         for index, node in enumerate(outputs):
             self._copies[node] = self.graph.call_function(operator.getitem, (call, index))
+        self._copies |= {node: self._copy(tensor) for node, tensor in updated.items()}
+
+
+def _refuse_what_is_not_exact(reasons: dict[fx.Node, str]) -> None:
+    refused = {f"{name_of(node)}: {reason}": None for node, reason in reasons.items() if not is_exact_in_pytorch(node)}
+    if refused:
+        raise Error("\n  ".join(["Norn cannot run this graph exactly, since it does not take", *refused]), "fusion")
 
 
 def _same_shape(a: fx.Node, b: fx.Node) -> bool:

@@ -9,14 +9,16 @@ from torch._functorch.partitioners import is_rng_op, min_cut_rematerialization_p
 from torch.fx.traceback import MEMORY_BUDGET_ANNOTATION_KEY
 from torch.utils.checkpoint import CheckpointPolicy
 
-from . import _dropout
+from ._dropout import rebuild_masks
+from ._seeds import share_seeds
 
 # With a memory budget of exactly 0, PyTorch's partitioner saves the inputs alone, whatever is marked to be saved.
 _LEAST_BUDGET = sys.float_info.min
 
 
 def partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> tuple[fx.GraphModule, fx.GraphModule]:
-    _dropout.share_seeds(joint)
+    share_seeds(joint)
+    rebuild_masks(joint)
     budget = config.activation_memory_budget
     draws = [node for node in joint.graph.nodes if is_rng_op(node)]
     for draw in draws:

@@ -14,7 +14,7 @@ from torch._prims_common import (
     is_integer_dtype,
 )
 
-from ._writer import Operation, converted
+from ._writer import Operation, converted, type_name
 
 # Gives the text of the argument that has this name in ATen's schema.
 Promotion = Callable[[Operation, str], str]
@@ -42,6 +42,11 @@ def bounded(op: Operation, name: str) -> str:
 def widened(op: Operation, name: str) -> str:
     """For an operand that may be wider than the result, such as a norm's weight: straight in the opmath type."""
     return _convert(op, name, get_computation_dtype(op.result.dtype))
+
+
+def working_type(op: Operation) -> str:
+    """The name of the result's opmath type."""
+    return type_name(get_computation_dtype(op.result.dtype))
 
 
 def stored(op: Operation, name: str) -> str:

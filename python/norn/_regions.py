@@ -13,7 +13,9 @@ from torch._dynamo.graph_bytecode_inputs import CURRENT_STREAM_INDEX
 
 from ._library import Error
 from ._program import Program
-from ._rules import RULES, SOURCES, VIEWS, reason_to_leave
+from ._rulebook import Rulebook
+from ._rules import SOURCES, VIEWS
+from ._updates import is_update, readers_before
 from ._writer import Origin, Unsupported, Writer, is_item, results
 
 # Bounds the compile time of one fusion, and the memory that its results hold at once.
@@ -69,16 +71,17 @@ def refuse_other_streams(graph: fx.Graph) -> None:
 class Regions:
     """`steps` is the graph in an order that can run. Views and sources are in no step: they go where they are read."""
 
-    def __init__(self, graph: fx.Graph, symbols: Mapping[sympy.Symbol, Origin]) -> None:
+    def __init__(self, graph: fx.Graph, symbols: Mapping[sympy.Symbol, Origin], rulebook: Rulebook) -> None:
         self.reasons: dict[fx.Node, str] = {}
         self.step_of: dict[fx.Node, Step] = {}
-        self._symbols = symbols
+        self.order = {node: position for position, node in enumerate(graph.nodes)}
+        self._symbols, self._rulebook = symbols, rulebook
         # For each node, the nodes in steps that it stands for.
         self._roots: dict[fx.Node, list[fx.Node]] = {}
         self._last_effect: Step | None = None
         self._last_barrier: Step | None = None
         self._since_barrier: list[fx.Node] = []
-        for position, node in enumerate(graph.nodes):
+        for node, position in self.order.items():
             self._add(node, position)
         self._merge_neighbours()
         self.steps = self._schedule()
@@ -93,14 +96,12 @@ class Regions:
 
     def _operands(self, node: fx.Node) -> list[fx.Node]:
         """What Norn would read for a node. Raises Unsupported, unless Norn accepts it as a fusion of its own."""
-        if node.target not in RULES:
-            raise Unsupported(reason_to_leave(node.target))
         fakes = results(node)
         if not fakes or any(fake.layout != torch.strided for fake in fakes):
             raise Unsupported("its result is not a strided tensor")
         if fakes[0].device.type not in ("cpu", "cuda"):
             raise Unsupported(f"Norn does not run on {fakes[0].device.type}")
-        writer = Writer(RULES, fakes[0].device, self._symbols, lambda other: other is node)
+        writer = Writer(self._rulebook, fakes[0].device, self._symbols, lambda other: other is node)
         names = writer.value(node)
         for fake in fakes:
             writer.shape([*fake.shape, *fake.stride()])
@@ -110,7 +111,8 @@ class Regions:
             if error.kind not in ("syntax", "fusion"):
                 raise
             raise Unsupported(f"Norn refuses it: {str(error).splitlines()[0].split(': ', 1)[-1]}") from None
-        return [value for value in writer.parameters.values() if isinstance(value, fx.Node)]
+        read = [value for value in writer.parameters.values() if isinstance(value, fx.Node)]
+        return [*readers_before(node, self.order), *read] if is_update(node) else read
 
     def _add(self, node: fx.Node, position: int) -> None:
         operands, device = node.all_input_nodes, None
@@ -140,7 +142,7 @@ class Regions:
             step.before |= {self._last_effect} if self._last_effect else set()
             self._last_effect = step
         step.before |= {self._last_barrier} if self._last_barrier else set()
-        if is_barrier(node):
+        if not device and is_barrier(node):
             step.before |= {self.step_of[earlier] for earlier in self._since_barrier}
             self._last_barrier, self._since_barrier = step, []
         else:
@@ -151,7 +153,10 @@ class Regions:
             self._merge(self.step_of[root], self.step_of[node])
 
     def _merge(self, a: Step, b: Step) -> None:
-        if a is b or not a.device or a.device != b.device or len(a.nodes) + len(b.nodes) > MAX_REGION_NODES:
+        if a is b or not a.device or a.device != b.device:
+            return
+        # An update that is apart from its value would only copy it.
+        if len(a.nodes) + len(b.nodes) > MAX_REGION_NODES and not all(map(is_update, b.nodes)):
             return
         if _has_detour(a, b) or _has_detour(b, a):
             return

@@ -8,12 +8,30 @@ from typing import Any
 import sympy
 import torch
 from torch import fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from ._checks import BadValue, Check
 from ._frame import TYPE_NAMES
 
 Text = str | Sequence[str | None]
 Rule = Callable[["Operation"], Text]
+
+
+# What a decomposition may do with numbers that are known only at each call.
+_NUMBER_FORMS = {
+    operator.add: "{} + {}",
+    operator.sub: "{} - {}",
+    operator.mul: "{} * {}",
+    operator.truediv: "cast({}, f64) / {}",
+    operator.floordiv: "{} // {}",
+    operator.mod: "{} % {}",
+    operator.pow: "{} ** {}",
+    operator.neg: "-{}",
+    torch.sym_float: "cast({}, f64)",
+    torch.sym_max: "maximum({}, {})",
+    torch.sym_min: "minimum({}, {})",
+}
 
 
 class Unsupported(Exception):
@@ -69,6 +87,10 @@ def results(node: fx.Node) -> list[torch.Tensor]:
     return [item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, torch.Tensor)]
 
 
+def name_of(node: fx.Node) -> str:
+    return str(getattr(node.target, "overloadpacket", None) or getattr(node.target, "__name__", node.target))
+
+
 def is_item(node: fx.Node) -> bool:
     return node.op == "call_function" and node.target is operator.getitem
 
@@ -81,7 +103,7 @@ class Writer:
 
     def __init__(
         self,
-        rules: Mapping[Any, Rule],
+        rule: Rule,
         device: torch.device,
         symbols: Mapping[sympy.Symbol, Origin],
         inside: Callable[[fx.Node], bool],
@@ -91,14 +113,19 @@ class Writer:
         self.dims: dict[sympy.Expr, str] = {}
         self.parameters: dict[str, fx.Node | int] = {}
         self.computed: list[fx.Node] = []
-        self._rules, self._symbols, self._inside = rules, symbols, inside
+        self.checks: dict[str, Check] = {}
+        self._rule, self._symbols, self._inside = rule, symbols, inside
+        # The node of the graph that is being written, and the decompositions that have been entered for it.
+        self._current: fx.Node | None = None
+        self._parts: list[fx.GraphModule] = []
         self._declarations: list[str] = []
         self._statements: list[str] = []
         self._values: dict[fx.Node, Text] = {}
 
     def text(self, outputs: Iterable[str]) -> str:
         dims = [f"dim {name}" for name in self.dims.values()]
-        return "\n".join([*dims, *self._declarations, *self._statements, f"output {', '.join(outputs)}", ""])
+        names = ", ".join([*outputs, *(check.holds for check in self.checks.values())])
+        return "\n".join([*dims, *self._declarations, *self._statements, f"output {names}" if names else "", ""])
 
     def size(self, size: Any) -> str:
         return formula(size, self._dim)
@@ -111,6 +138,22 @@ class Writer:
         self._statements.append(f"{name} = {expression}")
         return name
 
+    def let_several(self, count: int, expression: str) -> list[str]:
+        names = [f"v{len(self._statements)}_{index}" for index in range(count)]
+        self._statements.append(f"{', '.join(names)} = {expression}")
+        return names
+
+    def update(self, name: str, expression: str) -> str:
+        value = self.let(expression)
+        self._statements.append(f"update {name} = {value}")
+        return value
+
+    def require(self, condition: str, error: type[BadValue], message: str, *sizes: Any) -> None:
+        """Adds an output that each call tests."""
+        assert self._current is not None
+        message = f"{name_of(self._current)}: {message}"
+        self.checks[condition] = Check(self.let(condition), error, message, tuple(map(self.size, sizes)))
+
     def scalar(self, value: fx.Node | int, dtype: str) -> str:
         """A number that each call passes."""
         name = f"a{len(self.parameters)}"
@@ -120,9 +163,40 @@ class Writer:
 
     def value(self, node: fx.Node) -> Any:
         """The name of a node's value, or a list of them."""
-        if node not in self._values:
-            self._values[node] = self._compute(node) if self._inside(node) else self._declare(node)
+        if node in self._values:
+            return self._values[node]
+        if self._parts and node.graph is self._parts[-1].graph:
+            self._values[node] = self._compute_part(node)
+        elif self._inside(node):
+            outer, self._current = self._current, node
+            self._values[node] = self._compute(node)
+            self._current = outer
+            self.computed += [] if is_item(node) else [node]
+        else:
+            self._values[node] = self._declare(node)
         return self._values[node]
+
+    def inline(self, parts: fx.GraphModule, operands: Sequence[str]) -> Any:
+        """The results of a decomposition, whose inputs have these values."""
+        for node in parts.graph.nodes:
+            self._values.pop(node, None)
+        self._values.update(zip(parts.graph.find_nodes(op="placeholder"), operands, strict=True))
+        self._parts.append(parts)
+        names = fx.node.map_arg(parts.graph.output_node().args[0], self.value)
+        self._parts.pop()
+        return names
+
+    def literal(self, value: Any) -> str:
+        """A node's value, a number or a list of those."""
+        if isinstance(value, fx.Node):
+            return str(self.value(value))
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(self.literal, value))}]"
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, int | float):
+            return f"({value!r})" if repr(value).startswith("-") else repr(value)
+        raise Unsupported(f"an argument is a {type(value).__name__}")
 
     def _dim(self, symbol: sympy.Symbol) -> str:
         if symbol not in self._symbols:
@@ -156,13 +230,25 @@ class Writer:
         self.parameters[name] = node
         return name
 
+    def _compute_part(self, node: fx.Node) -> Text:
+        if node.op == "get_attr":
+            constant = getattr(self._parts[-1], str(node.target))
+            with unset_fake_temporarily():
+                return self.let(f"tensor({self.literal(constant.tolist())}, {type_name(constant.dtype)})")
+        if results(node):
+            return self._compute(node)
+        if node.target in _NUMBER_FORMS:
+            return self.let(_NUMBER_FORMS[node.target].format(*map(self.literal, node.args)))
+        if isinstance(node.meta.get("val"), int | torch.SymInt):
+            return self.size(node.meta["val"])
+        raise Unsupported(f"its decomposition computes a number by {name_of(node)}")
+
     def _compute(self, node: fx.Node) -> Text:
         if is_item(node):
             source: Any
             source, index = node.args
             return str(self.value(source)[index])
-        written = self._rules[node.target](Operation(self, node))
-        self.computed.append(node)
+        written = self._rule(Operation(self, node))
 
         def typed(expression: str | None, fake: torch.Tensor | None) -> str | None:
             if expression is None or fake is None:
@@ -178,27 +264,28 @@ class Operation:
     """What a rule sees of one node. Arguments have the names of ATen's schema: `op["self"]` is one as text."""
 
     def __init__(self, writer: Writer, node: fx.Node) -> None:
-        self.writer, self.let = writer, writer.let
+        self.writer, self.node, self.name = writer, node, name_of(node)
+        self.let, self.text, self.require = writer.let, writer.literal, writer.require
         self.result = results(node)[0]
-        self.arguments: dict[str, Any] = {}
-        target: Any = node.target
-        for index, argument in enumerate(target._schema.arguments):
+        self.arguments = self.arguments_of(node)
+
+    @staticmethod
+    def arguments_of(node: fx.Node) -> dict[str, Any]:
+        schema = getattr(node.target, "_schema", None)
+        if schema is None:
+            raise Unsupported("Norn has no rule for it")
+        arguments = {}
+        for index, argument in enumerate(schema.arguments):
             given = node.args[index] if index < len(node.args) else argument.default_value
-            self.arguments[argument.name] = node.kwargs.get(argument.name, given)
+            arguments[argument.name] = node.kwargs.get(argument.name, given)
+        return arguments
 
     def __getitem__(self, name: str) -> str:
         return self.text(self.arguments[name])
 
-    def text(self, value: Any) -> str:
-        if isinstance(value, fx.Node):
-            return str(self.writer.value(value))
-        if isinstance(value, list | tuple):
-            return f"[{', '.join(map(self.text, value))}]"
-        if isinstance(value, bool):
-            return str(value).lower()
-        if isinstance(value, int | float):
-            return f"({value!r})" if repr(value).startswith("-") else repr(value)
-        raise Unsupported(f"an argument is a {type(value).__name__}")
+    def variable(self, text: str) -> str:
+        """A value to differentiate by. It is no other value, and none that was computed before depends on it."""
+        return self.let(f"stop_gradient({text})")
 
     def fake(self, name: str) -> Any:
         """A tensor's fake, a symbolic number, or a constant."""

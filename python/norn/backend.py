@@ -10,13 +10,14 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import SkipFrame
 from torch.fx.graph import _BoxedCodeGen
 
-from . import _dropout
-from ._decompositions import DECOMPOSITIONS
+from ._composites import own_composites
+from ._decompositions import decompositions
 from ._library import Error
 from ._lower import Lowering
 from ._partition import partition
 from ._regions import refuse_other_streams
 from ._report import reports
+from ._seeds import share_seeds
 
 __all__ = ["compile_graph"]
 
@@ -31,10 +32,9 @@ def compile_graph(
 ) -> Callable[..., Any]:
     """What the name "norn" stands for. `torch.compile` takes this function too, and passes its keywords on.
 
-    `name` labels the graph in PyTorch's own logs, and means nothing to Norn.
+    The one option is `exact`. `name` labels the graph in PyTorch's own logs, and means nothing to Norn.
     """
-    if options:
-        raise ValueError(f"the norn back end takes no options, but got {options}")
+    exact = _is_exact(options or {})
     if mode not in (None, "default"):
         warnings.warn(f"the norn back end has no mode {mode!r}, and compiles as it does by default", stacklevel=2)
     try:
@@ -42,22 +42,37 @@ def compile_graph(
             if isinstance(inner, fx.GraphModule):
                 refuse_other_streams(inner.graph)
     except Error as refusal:
+        if exact:
+            raise
         warnings.warn(f"{refusal}. PyTorch runs this function without compiling it", stacklevel=2)
         raise SkipFrame(str(refusal)) from None
     compiler = aot_autograd(
-        fw_compiler=functools.partial(_compile, "forward"),
-        bw_compiler=functools.partial(_compile, "backward"),
-        inference_compiler=functools.partial(_compile, "inference"),
+        fw_compiler=functools.partial(_compile, "forward", exact),
+        bw_compiler=functools.partial(_compile, "backward", exact),
+        inference_compiler=functools.partial(_compile, "inference", exact),
         partition_fn=partition,
-        decompositions=DECOMPOSITIONS,
+        decompositions=decompositions(exact),
+        keep_inference_input_mutations=True,
     )
-    return compiler(module, example_inputs)
+    with own_composites(exact):
+        return compiler(module, example_inputs)
 
 
-def _compile(kind: str, module: fx.GraphModule, _example_inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
+def _is_exact(options: dict[str, Any]) -> bool:
+    if unknown := {name: value for name, value in options.items() if name != "exact"}:
+        raise ValueError(f"the norn back end takes no options but 'exact', and got {unknown}")
+    exact = options.get("exact", False)
+    if not isinstance(exact, bool):
+        raise ValueError(f"the option 'exact' must be True or False, but is {exact!r}")
+    return exact
+
+
+def _compile(
+    kind: str, exact: bool, module: fx.GraphModule, _example_inputs: Sequence[Any]
+) -> Callable[[list[Any]], Any]:
     if kind == "inference":
-        _dropout.share_seeds(module)
-    lowering = Lowering(module.graph)
+        share_seeds(module)
+    lowering = Lowering(module.graph, exact)
     reports.append(lowering.report(kind))
     # The graph empties its list of arguments, so that each saved activation is freed after its last use.
     lowering.graph.set_codegen(_BoxedCodeGen())
