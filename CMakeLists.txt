@@ -9,6 +9,7 @@ set(NORN_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO to fo
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/standalone.cmake)
 include(cmake/precompiled.cmake)
 add_subdirectory(csrc)
 include(cmake/install.cmake)

@@ -19,7 +19,7 @@ norn_precompile(norn_library_headers)
 
 add_library(norn_headers INTERFACE)
 target_include_directories(norn_headers INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(norn_headers INTERFACE fmt::fmt Threads::Threads)
+target_link_libraries(norn_headers INTERFACE ${NORN_FMT} Threads::Threads)
 
 norn_component(support LLVMSupport)
 target_include_directories(norn_support SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
@@ -84,9 +84,10 @@ add_library(norn SHARED ${norn_objects})
 add_library(norn::norn ALIAS norn)
 target_include_directories(norn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(norn PUBLIC cxx_std_20)
-target_link_libraries(norn PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} ${NORN_LLVM_LIBRARIES})
+target_link_libraries(norn PRIVATE ${NORN_FMT} Threads::Threads ${CMAKE_DL_LIBS} ${NORN_LLVM_LIBRARIES})
 target_link_options(norn PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:--gc-sections
                                  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+norn_stand_alone(norn)
 set_target_properties(norn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 add_subdirectory(cli)
