@@ -1,6 +1,6 @@
-"""Norn, a fusion compiler with reproducible bits, for PyTorch: `torch.compile(model, backend="norn")`."""
+"""Norn, a fusion compiler with reproducible bits, for arrays (`Program`) and PyTorch (`backend="norn"`)."""
 
-from ._frame import Entry
+from ._entry import Entry
 from ._library import Error
 from ._program import Generator, Program, version
 from ._report import Fusion, Left, Report, reports

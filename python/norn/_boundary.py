@@ -10,7 +10,7 @@ import torch
 from torch._C import DispatchKey, DispatchKeySet
 from torch._C._dynamo.guards import TensorGuards
 
-from ._frame import Entry
+from ._entry import Entry, expect, refusal
 from ._library import Error
 
 # A tensor whose dispatch keys are among these holds its value in its bytes. Any other key may say otherwise.
@@ -49,9 +49,9 @@ class Boundary:
         """Tensors of the same values that Norn may read, or an error that names the one that does not fit."""
         for entry, tensor in zip(self._entries, tensors, strict=True):
             if not isinstance(tensor, torch.Tensor):
-                raise _refusal(entry, f"takes a tensor, but got {type(tensor).__name__}")
+                raise refusal(entry, f"takes a tensor, but got {type(tensor).__name__}")
             if tensor.is_nested:
-                raise _refusal(entry, "takes a plain tensor, but got a nested one")
+                raise refusal(entry, "takes a plain tensor, but got a nested one")
         for fits in tuple(self._known):
             if fits(*tensors):
                 self.fits = fits
@@ -65,16 +65,16 @@ class Boundary:
         return admitted
 
     def _readable(self, entry: Entry, tensor: torch.Tensor) -> torch.Tensor:
-        _expect(entry, "rank", len(entry.shape), tensor.dim())
-        _expect(entry, "device", entry.device, tensor.device)
+        expect(entry, "rank", len(entry.shape), tensor.dim())
+        expect(entry, "device", entry.device, tensor.device)
         for axis, (expected, size) in enumerate(zip(constant_sizes(entry), tensor.shape, strict=True)):
             if expected not in (None, size):
                 raise Error(f"axis {axis} of '{entry.name}' has size {size}, but it must be {expected}", "argument")
         if self._traced and not tensor.is_complex():
             tensor = tensor if tensor.layout == torch.strided else tensor.to_dense()
             tensor = tensor.to(entry.dtype)
-        _expect(entry, "dtype", entry.dtype, tensor.dtype)
-        _expect(entry, "layout", torch.strided, tensor.layout)
+        expect(entry, "dtype", entry.dtype, tensor.dtype)
+        expect(entry, "layout", torch.strided, tensor.layout)
         if not entry.updated and (tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor()):
             tensor = tensor.clone()
         keys = torch._C._dispatch_keys(tensor)
@@ -82,7 +82,7 @@ class Boundary:
         if not other_keys:
             return tensor
         if self._traced or other_keys & ~_SUBCLASS_KEYS or not _has_memory(tensor):
-            raise _refusal(entry, f"must hold its value in its own memory, but is a {type(tensor).__name__} of {keys}")
+            raise refusal(entry, f"must hold its value in its own memory, but is a {type(tensor).__name__} of {keys}")
         # A guard cannot tell whether the next tensor of this class has memory, and none is made for a new view.
         view = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
         return view.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
@@ -100,12 +100,3 @@ def _has_memory(tensor: torch.Tensor) -> bool:
 def constant_sizes(entry: Entry) -> list[int | None]:
     """None for a size that depends on dims."""
     return [int(size) if size.isdigit() else None for size in entry.shape]
-
-
-def _expect(entry: Entry, what: str, expected: object, given: object) -> None:
-    if expected != given:
-        raise _refusal(entry, f"must have {what} {expected}, but has {given}")
-
-
-def _refusal(entry: Entry, reason: str) -> Error:
-    return Error(f"input '{entry.name}' {reason}", "argument")

@@ -10,7 +10,7 @@ SONAME = "libnorn.so.0"
 KINDS = ("ok", "syntax", "fusion", "argument", "device", "memory", "callback", "internal")
 ENTRY_TENSOR, ENTRY_SCALAR, ENTRY_DIM = range(3)
 TENSOR, INT, UINT, FLOAT = range(4)
-DL_CPU, DL_CUDA = 1, 2
+DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_CUDA_MANAGED = 1, 2, 3, 13
 
 Allocate = CFUNCTYPE(c_void_p, c_void_p, c_size_t, c_int32, c_int32, c_void_p)
 Log = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p)

@@ -1,21 +1,27 @@
-"""Fusions as text, run on PyTorch's tensors."""
+"""Fusions as text, run on NumPy's arrays, PyTorch's tensors and whatever has `__dlpack__`."""
 
 import ctypes
+import functools
 import operator
+import re
 import struct
+import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p, sizeof
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from . import _library as c
-from ._boundary import Boundary
-from ._frame import TYPE_CODES, Entry, Frame
-from ._unaligned import Word, aligned_copies, offset_of, read_as_words, with_given_names
+from ._entry import TYPES_BY_CODE, Entry, Name, installed_torch
+from ._frame import Frame
+from ._unaligned import Word, read_as_words, with_given_names
 
-_TYPES = {code: dtype for dtype, code in TYPE_CODES.items()}
+if TYPE_CHECKING:
+    import torch
+
+    from ._numpy import NumpyHost
+    from ._torch import TorchHost
+
 _FORMATS = ("text", "json", "dot")
 
 
@@ -49,31 +55,60 @@ class Generator:
         return Generator, self.state
 
 
+class _Memory(Protocol):
+    """What Norn needs of a PyTorch tensor, and so of any array. Strides count elements."""
+
+    @property
+    def shape(self) -> Sequence[int]: ...
+    def stride(self) -> Sequence[int]: ...
+    def data_ptr(self) -> int: ...
+
+
 def _entry(entry: c.Entry) -> Entry:
     return Entry(
         name=entry.name.decode(),
         kind=("tensor", "scalar", "dim")[entry.kind],
-        dtype=_TYPES[entry.type_code, entry.type_bits],
+        dtype=Name(TYPES_BY_CODE[entry.type_code, entry.type_bits].name),
         shape=tuple(size.decode() for size in entry.shape[: entry.rank]),
-        device=torch.device("cuda", entry.device_id) if entry.device_type == c.DL_CUDA else torch.device("cpu"),
+        device=Name(f"cuda:{entry.device_id}" if entry.device_type == c.DL_CUDA else "cpu"),
         updated=bool(entry.updated),
     )
+
+
+def _device_name(device: object) -> str:
+    """With the ordinal of a GPU made explicit."""
+    name = f"cuda:{device}" if isinstance(device, int) else str(device)
+    if not re.fullmatch(r"reference|(cpu|cuda)(:\d+)?", name):
+        raise c.Error(f"the device must be cpu, cuda, cuda:N or reference, but is {name!r}", "argument")
+    if name != "cuda":
+        return name
+    torch = sys.modules.get("torch")
+    return f"cuda:{torch.cuda.current_device() if torch and torch.cuda.is_available() else 0}"
 
 
 class Program:
     """A planned fusion. Kernels are compiled when a call first needs them, and any number of threads may call it.
 
-    `device` is a PyTorch device or "reference". `log` receives a topic and a line for all that NORN_LOG can show.
+    `device` is "cpu", "cuda", "cuda:N", "reference" or a PyTorch device. `log` receives a topic and a line for all
+    that NORN_LOG can show. `results` fixes the kind of the results, which otherwise follows the inputs.
     """
 
     def __init__(
-        self, text: str, device: str | torch.device = "cpu", *, log: Callable[[str, str], None] | None = None
+        self,
+        text: str,
+        device: "str | torch.device" = "cpu",
+        *,
+        log: Callable[[str, str], None] | None = None,
+        results: Literal["numpy", "torch"] | None = None,
     ) -> None:
+        if results not in (None, "numpy", "torch"):
+            raise c.Error(f"results must be 'numpy' or 'torch', but is {results!r}", "argument")
+        if results == "torch" and not installed_torch():
+            raise ModuleNotFoundError("results='torch' needs PyTorch; install norn[torch]", name="torch")
         self.text = text
-        self.device = torch.device("cpu" if device == "reference" else device)
-        if self.device.type == "cuda" and self.device.index is None:
-            self.device = torch.device("cuda", torch.cuda.current_device() if torch.cuda.is_available() else 0)
-        name = "reference" if device == "reference" else "cpu" if self.device.type == "cpu" else str(self.device)
+        name = _device_name(device)
+        self._device = Name("cpu" if name == "reference" else name)
+        name = "cpu" if name.startswith("cpu") else name
         self._options = c.CompileOptions(size=sizeof(c.CompileOptions), device=name.encode())
         if log:
             self._options.log = c.Log(lambda _, topic, line: log(topic.decode(), line.decode()))
@@ -87,12 +122,19 @@ class Program:
         signature = pointer.contents
         self.parameters = tuple(_entry(entry.contents) for entry in signature.parameters[: signature.parameter_count])
         self.outputs = tuple(_entry(entry.contents) for entry in signature.outputs[: signature.output_count])
-        self._frames: list[Frame] = []
-        self._boundary = Boundary(self.parameters, traced=False)
         self._inputs = {index: entry for index, entry in enumerate(self.parameters) if entry.kind == "tensor"}
-        self._element_sizes = [entry.dtype.itemsize for entry in self._inputs.values()]
+        self._numbers = {index: entry for index, entry in enumerate(self.parameters) if entry.kind != "tensor"}
+        self._element_sizes = [entry._type.itemsize for entry in self._inputs.values()]
+        self._updated = [index for index, entry in self._inputs.items() if entry.updated]
+        self._ranks = [len(entry.shape) for entry in self.outputs]
+        self._gpus = {entry._gpu for entry in (*self._inputs.values(), *self.outputs) if entry._gpu is not None}
         self._variants: dict[tuple[int, ...], tuple[Program, dict[str, Word]]] = {}
-        self._placement, self._log = name, log
+        self._placement, self._log, self._results = name, log, results
+
+    @functools.cached_property
+    def device(self) -> Any:
+        """A `torch.device`, or where PyTorch is not installed its name."""
+        return self._device.resolve()
 
     def __reduce__(self) -> Any:
         raise TypeError("a Program cannot be copied or pickled; make another from its text")
@@ -113,81 +155,132 @@ class Program:
         names = ("compiled", "cache_hits", "launches", "copies")
         return {name: getattr(totals, name) + sum(other[name] for other in others) for name in names}
 
-    def __call__(
-        self, *arguments: torch.Tensor | float, generator: Generator | None = None
-    ) -> tuple[torch.Tensor, ...]:
-        """Runs into new tensors, on PyTorch's current stream. Autograd does not see the call."""
+    def __call__(self, *arguments: Any, generator: Generator | None = None) -> tuple[Any, ...]:
+        """Runs into new tensors of PyTorch's if an input is one, and else into NumPy's arrays.
+
+        With no tensor input, they are PyTorch's if that is installed. Autograd does not see the call.
+        """
         if len(arguments) != len(self.parameters):
             names = ", ".join(entry.name for entry in self.parameters)
             raise c.Error(f"expected {len(self.parameters)} arguments ({names}), but got {len(arguments)}", "argument")
-        tensors = self._boundary.admit(*[arguments[index] for index in self._inputs])
-        addresses = [tensor.data_ptr() for tensor in tensors]
-        if any(map(operator.mod, addresses, self._element_sizes)):
-            outputs = self._run_unaligned(arguments, tensors, generator)
+        if generator is not None and not isinstance(generator, Generator):
+            given = f"{type(generator).__module__}.{type(generator).__name__}"
+            raise c.Error(f"the generator must be a norn.Generator, but is a {given}", "argument")
+        # Nobody has a tensor before PyTorch is imported.
+        tensor_class = getattr(sys.modules.get("torch"), "Tensor", ())
+        tensors = [tensor for index in self._inputs if isinstance(tensor := arguments[index], tensor_class)]
+        if self._results:
+            into_torch = self._results == "torch"
         else:
-            outputs = self._run(arguments, tensors, addresses, generator)
+            into_torch = bool(tensors if self._inputs else installed_torch())
+
+        if into_torch and len(tensors) == len(self._inputs):
+            outputs = self._call_on_tensors(arguments, tensors, generator)
+        else:
+            outputs = self._call_on_arrays(arguments, tensor_class, into_torch, generator)
+        for index in self._updated:
+            if isinstance(arguments[index], tensor_class):
+                self._torch.mark_updated(arguments[index])
+        return tuple(outputs)
+
+    def _call_on_tensors(
+        self, arguments: Sequence[object], given: Sequence["torch.Tensor"], generator: Generator | None
+    ) -> Sequence[object]:
+        tensors = self._torch.boundary.admit(*given)
+        addresses = [tensor.data_ptr() for tensor in tensors]
+        if not any(map(operator.mod, addresses, self._element_sizes)):
+            return self._run(True, arguments, tensors, addresses, generator)
+
+        from ._torch import aligned_copies, write_back
+
+        inputs = {entry.name: tensor for entry, tensor in zip(self._inputs.values(), tensors, strict=True)}
+        updated = {entry.name: inputs[entry.name] for entry in self._inputs.values() if entry.updated}
+        copies = aligned_copies({name: tensor for name, tensor in inputs.items() if name not in updated}, updated)
+        outputs = self._run_in_place(True, arguments, inputs | copies, generator)
+        write_back(copies, updated)
+        return outputs
+
+    def _call_on_arrays(
+        self, arguments: Sequence[Any], tensor_class: Any, into_torch: bool, generator: Generator | None
+    ) -> Sequence[object]:
+        """Waits for the GPUs, since an array's library may reuse or read its memory as soon as the call returns."""
+        from . import _arrays
+
+        host = self._torch if into_torch else self._numpy
+        views = {}
         for index, entry in self._inputs.items():
-            if entry.updated:
-                torch.autograd.graph.increment_version(arguments[index])
-        return outputs
+            if isinstance(arguments[index], tensor_class):
+                views[entry.name] = _arrays.view_of_tensor(self._torch.admit_one(entry, arguments[index]))
+                if entry._gpu is not None and not into_torch:
+                    self._torch.wait(entry._gpu)
+            else:
+                views[entry.name] = _arrays.admit(entry, arguments[index], host.stream)
+        copies = _arrays.aligned_copies(self._inputs.values(), views)
+        outputs = self._run_in_place(into_torch, arguments, views | copies, generator)
+        for gpu in self._gpus:
+            host.wait(gpu)
+        _arrays.write_back(self._inputs.values(), copies, views)
+        return outputs if into_torch else [output.owner for output in outputs]
 
-    def _run(
-        self,
-        arguments: Sequence[object],
-        tensors: Sequence[torch.Tensor],
-        addresses: Sequence[int],
-        generator: Generator | None,
-    ) -> tuple[torch.Tensor, ...]:
-        """Takes the numbers from `arguments`, and for each input the sizes and strides of a tensor and an address."""
-        frame = self._take_frame()
-        for slot, entry, argument in zip(frame.arguments, self.parameters, arguments, strict=True):
-            if entry.kind != "tensor":
-                slot.kind, slot.value = _number(entry, argument)
-        _describe(frame, tensors, addresses)
-
-        sizes = (ctypes.c_int64 * sum(len(entry.shape) for entry in self.outputs))()
-        c.check(c.library().norn_output_shapes(*frame.inputs, sizes, c_size_t(len(sizes))))
-        remaining = iter(sizes)
-        outputs = tuple(
-            torch.empty([next(remaining) for _ in entry.shape], dtype=entry.dtype, device=entry.device)
-            for entry in self.outputs
-        )
-        _describe(frame, [*tensors, *outputs], [*addresses, *(output.data_ptr() for output in outputs)])
-
-        options = frame.options
-        options.generator = generator._handle if generator else None
-        options.threads = torch.get_num_threads()
-        if torch.cuda.is_initialized():
-            streams = [torch.cuda.current_stream(i).cuda_stream for i in range(torch.cuda.device_count())]
-            array = (c_void_p * len(streams))(*streams)
-            options.other_streams, options.other_stream_count = ctypes.addressof(array), len(streams)
-            options.stream = torch.cuda.current_stream(self.device).cuda_stream if self.device.type == "cuda" else None
-        frame.finish(frame.run())
-        self._frames.append(frame)
-        return outputs
-
-    def _run_unaligned(
-        self, arguments: Sequence[object], tensors: Sequence[torch.Tensor], generator: Generator | None
-    ) -> tuple[torch.Tensor, ...]:
-        """An input that is only read stays where it is, unless it shares a word with an updated one."""
-        given = {entry.name: tensor for entry, tensor in zip(self._inputs.values(), tensors, strict=True)}
-        updated = {entry.name: given[entry.name] for entry in self._inputs.values() if entry.updated}
-        copies = aligned_copies({name: tensor for name, tensor in given.items() if name not in updated}, updated)
-        inputs = given | copies
-        variant, words = self._variant(tuple(map(offset_of, inputs.values())))
+    def _run_in_place(
+        self, into_torch: bool, arguments: Sequence[object], inputs: Mapping[str, _Memory], generator: Generator | None
+    ) -> Sequence[Any]:
+        """Reads the inputs where they lie, aligned or not."""
+        addresses = [memory.data_ptr() for memory in inputs.values()]
+        variant, words = self._variant(tuple(map(operator.mod, addresses, self._element_sizes)))
+        if variant is self:
+            return self._run(into_torch, arguments, [*inputs.values()], addresses, generator)
 
         reads = [words.get(entry.name, Word(entry.name, 0)) for entry in variant._inputs.values()]
         addresses = [inputs[read.source].data_ptr() + read.distance for read in reads]
         by_name = {entry.name: argument for entry, argument in zip(self.parameters, arguments, strict=True)}
         numbers = [by_name.get(entry.name) for entry in variant.parameters]
         try:
-            outputs = variant._run(numbers, [inputs[read.source] for read in reads], addresses, generator)
+            return variant._run(into_torch, numbers, [inputs[read.source] for read in reads], addresses, generator)
         except c.Error as error:
             raise c.Error(with_given_names(str(error), words), error.kind) from None
-        with torch.inference_mode():
-            for name in copies.keys() & updated.keys():
-                updated[name].data.copy_(copies[name])
+
+    def _run(
+        self,
+        into_torch: bool,
+        arguments: Sequence[object],
+        inputs: Sequence[_Memory],
+        addresses: Sequence[int],
+        generator: Generator | None,
+    ) -> Sequence[Any]:
+        """Takes the numbers from `arguments`, and for each input its sizes and strides and an address."""
+        host = self._torch if into_torch else self._numpy
+        try:
+            frame = host.frames.pop()
+        except IndexError:
+            frame = host.new_frame()
+        for index, entry in self._numbers.items():
+            slot = frame.arguments[index]
+            slot.kind, slot.value = _number(entry, arguments[index])
+        extent_count = _describe(frame, inputs, addresses, 0, 0)
+
+        sizes = (ctypes.c_int64 * sum(self._ranks))()
+        c.check(c.library().norn_output_shapes(*frame.inputs, sizes, c_size_t(len(sizes))))
+        remaining = iter(sizes)
+        outputs = host.allocate([[next(remaining) for _ in range(rank)] for rank in self._ranks])
+        _describe(frame, outputs, [output.data_ptr() for output in outputs], len(inputs), extent_count)
+
+        frame.options.generator = generator._handle if generator else None
+        frame.finish(host.run(frame))
+        host.frames.append(frame)
         return outputs
+
+    @functools.cached_property
+    def _torch(self) -> "TorchHost":
+        from ._torch import TorchHost
+
+        return TorchHost(self._handle, self.parameters, self.outputs, self._device)
+
+    @functools.cached_property
+    def _numpy(self) -> "NumpyHost":
+        from ._numpy import NumpyHost
+
+        return NumpyHost(self._handle, self.parameters, self.outputs)
 
     def _variant(self, offsets: tuple[int, ...]) -> tuple["Program", dict[str, Word]]:
         """The program for inputs that lie so many bytes past an aligned address, and what its new inputs stand for."""
@@ -200,16 +293,15 @@ class Program:
         return self._variants[offsets]
 
     def _new_frame(self) -> Frame:
-        return Frame(self._handle, self.parameters, self.outputs)
-
-    def _take_frame(self) -> Frame:
-        try:
-            return self._frames.pop()
-        except IndexError:
-            return self._new_frame()
+        """With PyTorch's allocator and threads."""
+        return self._torch.new_frame()
 
 
 def _number(entry: Entry, number: object) -> tuple[int, int]:
+    if not isinstance(number, int | float) and hasattr(number, "shape"):
+        from ._arrays import as_number
+
+        number = as_number(entry, number)
     if isinstance(number, float):
         return c.FLOAT, struct.unpack("Q", struct.pack("d", number))[0]
     if isinstance(number, int) and -(2**63) <= number < 2**64:
@@ -218,8 +310,10 @@ def _number(entry: Entry, number: object) -> tuple[int, int]:
     raise c.Error(f"{entry.kind} '{entry.name}' takes a number of at most 64 bits, but got {given}", "argument")
 
 
-def _describe(frame: Frame, tensors: Sequence[torch.Tensor], addresses: Sequence[int]) -> None:
-    extents = [extent for tensor in tensors for extent in (*tensor.shape, *tensor.stride())]
-    frame.extents[: len(extents)] = extents
-    for slot, address in zip(frame.tensors, addresses, strict=False):
-        slot.data = address
+def _describe(frame: Frame, tensors: Sequence[_Memory], addresses: Sequence[int], first: int, first_extent: int) -> int:
+    """Fills the frame's tensors and extents from these places on, and returns the number of extents."""
+    extents: list[Any] = [extent for tensor in tensors for extent in (*tensor.shape, *tensor.stride())]
+    frame.extents[first_extent : first_extent + len(extents)] = extents
+    for index, address in enumerate(addresses, first):
+        frame.tensors[index].data = address
+    return len(extents)

@@ -9,16 +9,11 @@ Nothing is copied or remembered, so whatever writes to the tensor is seen. Both 
 neither is in a page that the tensor does not touch.
 """
 
-import bisect
-import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import torch
-
-from ._frame import TYPE_NAMES, Entry
-from ._library import Error
+from ._entry import Entry
 
 # All that the library's lexer passes over, besides a plain space. A string is matched only to keep what is inside it.
 _LAYOUT = re.compile(
@@ -41,50 +36,8 @@ class Word:
     distance: int
 
 
-def offset_of(tensor: torch.Tensor) -> int:
-    """How many bytes its elements lie past an aligned address."""
-    return int(tensor.data_ptr() % tensor.itemsize)
-
-
-def aligned_copies(read: Mapping[str, torch.Tensor], updated: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Of the unaligned tensors that are updated, and of those whose words reach a tensor that is updated in place."""
-    spans = sorted((*_span(tensor), name) for name, tensor in updated.items() if tensor.numel())
-    furthest_end, furthest = 0, ""
-    for begin, end, name in spans:
-        for one, other in ((furthest, name), (name, furthest)):
-            if begin < furthest_end and offset_of(updated[one]):
-                raise Error(f"input '{one}' is unaligned and updated, but lies among input '{other}'", "argument")
-        furthest_end, furthest = max((furthest_end, furthest), (end, name))
-    copies = {name: _aligned_copy(tensor) for name, tensor in updated.items() if offset_of(tensor)}
-
-    begins = [begin for begin, _, name in spans if name not in copies]
-    ends_so_far = [0, *itertools.accumulate((end for _, end, name in spans if name not in copies), max)]
-    for name, tensor in read.items():
-        if offset := offset_of(tensor):
-            begin, end = _span(tensor)
-            if ends_so_far[bisect.bisect_left(begins, end - offset + tensor.itemsize)] > begin - offset:
-                copies[name] = _aligned_copy(tensor)
-    return copies
-
-
-def _aligned_copy(tensor: torch.Tensor) -> torch.Tensor:
-    """It keeps the strides, so Norn still refuses to update one that overlaps itself."""
-    return tensor.detach().as_strided([_reach(tensor)], [1]).clone().as_strided(tensor.shape, tensor.stride())
-
-
-def _reach(tensor: torch.Tensor) -> int:
-    """How many elements lie from its first to its last."""
-    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return int(last + 1) if tensor.numel() else 0
-
-
-def _span(tensor: torch.Tensor) -> tuple[int, int]:
-    """The addresses of its first byte, and of the one after its last."""
-    return tensor.data_ptr(), tensor.data_ptr() + _reach(tensor) * tensor.itemsize
-
-
 def read_as_words(text: str, offsets: Mapping[Entry, int]) -> tuple[str, dict[str, Word]]:
-    """A fusion of the same results and its new inputs, given the `offset_of` each unaligned input."""
+    """A fusion of the same results and its new inputs, given how many bytes each unaligned input is past a word."""
     text = _plain(text)
     prefix = "word"
     while prefix in text:
@@ -95,14 +48,14 @@ def read_as_words(text: str, offsets: Mapping[Entry, int]) -> tuple[str, dict[st
     for index, declaration in enumerate(_DECLARATION.finditer(text)):
         if (entry := entries.get(declaration["name"])) is None:
             continue
-        name, dtype, offset = entry.name, entry.dtype, offsets[entry]
+        name, dtype, offset = entry.name, entry._type, offsets[entry]
         low, high = f"{prefix}{index}_low", f"{prefix}{index}_high"
         words[low], words[high] = Word(name, -offset), Word(name, dtype.itemsize - offset)
         end = _end_of_statement(text, declaration.end())
         bits, shift = 8 * dtype.itemsize, 8 * offset
         pieces.append(text[done : declaration.start()])
         pieces += [f"input {word}: u{bits}{text[declaration.end() : end]}\n" for word in (low, high)]
-        pieces.append(f"{name} = bitcast({low} >> {shift} | {high} << {bits - shift}, {TYPE_NAMES[dtype]})")
+        pieces.append(f"{name} = bitcast({low} >> {shift} | {high} << {bits - shift}, {dtype.text})")
         done = end
     assert len(words) == 2 * len(offsets), "the text does not declare every input"
     return "".join([*pieces, text[done:]]), words

@@ -12,7 +12,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ._checks import BadValue, Check
-from ._frame import TYPE_NAMES
+from ._torch import TYPE_NAMES
 
 Text = str | Sequence[str | None]
 Rule = Callable[["Operation"], Text]

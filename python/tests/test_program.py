@@ -1,5 +1,6 @@
 """Fusions as text, and the package itself."""
 
+import dataclasses
 import importlib.metadata
 import json
 import pickle
@@ -52,6 +53,24 @@ def test_refuses_bad_arguments_and_writes_nothing(change, message):
     assert caught.value.kind == "argument" and arguments[1] == 5
 
 
+def test_entries_and_devices_are_pytorchs_and_behave_as_values():
+    program = norn.Program(TEXT, torch.device("cuda", 1))
+    fields = ("x", "tensor", torch.float32, ("n",), torch.device("cuda", 1), False)
+    entry, made = program.parameters[0], norn.Entry(*fields)
+    assert program.device == torch.device("cuda", 1) and norn.Program(TEXT, "reference").device == torch.device("cpu")
+    assert (entry, hash(entry), repr(entry), dataclasses.astuple(entry)) == (made, hash(made), repr(made), fields)
+    assert pickle.loads(pickle.dumps(entry)) == entry != dataclasses.replace(entry, dtype=torch.float64)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        entry.dtype = torch.float64
+    with pytest.raises(norn.Error, match="the device must be .* but is 'meta'"):
+        norn.Program(TEXT, "meta")
+
+
+def test_loads_what_release_0_1_pickled():
+    assert pickle.loads(b"cnorn._program\nGenerator\n(I7\nI4\ntR.").state == (7, 4)
+    assert pickle.loads(b"cnorn._frame\nEntry\n.") is norn.Entry
+
+
 def test_reports_where_text_is_wrong():
     with pytest.raises(norn.Error, match="2:5.*softmax"):
         norn.Program("input x: f32[3]\ny = softmaks(x)\noutput y")
@@ -82,7 +101,7 @@ def test_parallel_runs_start_no_thread_beside_pytorchs():
     threads = set(Path("/proc/self/task").iterdir())
     torch.testing.assert_close(program(x)[0], expected)
     assert set(Path("/proc/self/task").iterdir()) <= threads
-    assert norn._frame._gomp_parallel()
+    assert norn._torch._gomp_parallel()
 
 
 def test_runs_on_the_current_stream_and_in_a_cuda_graph_without_waiting():
