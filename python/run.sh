@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs the package as a user would, and runs Python with it and with these arguments. Paths must be absolute.
 #   NORN_BUILD_DIR   The build folder that has lib/libnorn.so (default build)
-#   NORN_PYTHON      A Python with torch, transformers, pytest and setuptools, in place of the one that this sets up
+#   NORN_PYTHON      A Python with the packages below, in place of the one that this sets up
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=$(realpath -m "${NORN_BUILD_DIR:-$here/../build}")
-packages=(torch==2.16.0 transformers==5.27.1 pytest 'setuptools>=77')
+packages=(torch==2.16.0 transformers==5.27.1 pytest ml_dtypes 'scikit-build-core>=0.11')
 
 if [[ ! -e $build/lib/libnorn.so ]]; then
   echo "there is no $build/lib/libnorn.so; run ./dev build first" >&2
@@ -21,14 +21,14 @@ if [[ -z ${NORN_PYTHON:-} && $(cat "$installed" 2>/dev/null) != "${packages[*]}"
   echo "${packages[*]}" >"$installed"
 fi
 
-rm -rf "$build/python-package" "$here"/build/lib.*
+rm -rf "$build/python-package"
 NORN_LIBRARY=$build/lib/libnorn.so "$python" -m pip install --quiet --disable-pip-version-check --no-deps \
   --no-build-isolation --target "$build/python-package" "$here"
 
 # From this folder, `import norn` finds the installed package and the library inside it.
 cd "$build/python-package"
 unset NORN_LIBRARY
-export PYTHONPATH=$PWD NORN_CACHE_DIR=$build/kernel-cache
+export PYTHONPATH=$PWD NORN_BUILD_DIR=$build NORN_CACHE_DIR=$build/kernel-cache
 # OpenMP's threads spin between loops, which is very slow on a machine that has other work.
 export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-passive}
 exec "$python" "$@"
