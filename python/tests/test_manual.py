@@ -3,12 +3,17 @@
 import re
 from pathlib import Path
 
-MANUAL = (Path(__file__).parents[2] / "docs/pytorch.md").read_text()
+import pytest
+
+ROOT = Path(__file__).parents[2]
 
 
-def test_samples_run(capsys):
-    samples = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    assert len(samples) == 2
-    for sample in samples:
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
+def test_samples_run(page, capsys):
+    manual = (ROOT / page).read_text()
+    samples = re.findall(r"```python\n(.*?)```\s*(?:```text\n(.*?)```)?", manual, re.DOTALL)
+    assert samples
+    for sample, shown in samples:
         exec(sample, {"__name__": __name__})
-    assert f"```text\n{capsys.readouterr().out}```" in MANUAL
+        printed = capsys.readouterr().out
+        assert printed == shown or not shown
