@@ -14,7 +14,8 @@ from ._checks import Check
 from ._frame import Entry
 from ._library import Argument, DLTensor, Error
 from ._program import Program
-from ._unaligned import Word, aligned_copies
+from ._torch import aligned_copies
+from ._unaligned import Word
 
 Launcher = Callable[..., tuple[torch.Tensor, ...]]
 Layouts = Sequence[tuple[Sequence[str], Sequence[str]]]
