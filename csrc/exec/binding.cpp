@@ -226,7 +226,9 @@ void Binding::bind_tensor(const Port& port, const TensorView& view, bool written
   const bool empty = span.begin == span.end;
   if (presence == Presence::memory && !empty) {
     if (address == 0) fail(kArgument, "{} has a null pointer", name);
-    if (address & (bytes - 1)) fail(kArgument, "the address of {} is no multiple of its {}-byte elements", name, bytes);
+    // A GPU would fault on such an address.
+    if (address & (bytes - 1) && entry.device != Device::cpu())
+      fail(kArgument, "the address of {} is no multiple of its {}-byte elements", name, bytes);
   }
 
   std::int64_t* const slots = frame.slots.data();

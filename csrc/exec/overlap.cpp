@@ -177,9 +177,9 @@ Footprint footprint(const TensorView& view, std::string_view name) {
 
 bool overlap(const TensorView& a, const TensorView& b) {
   const int a_bytes = byte_width(a.dtype), b_bytes = byte_width(b.dtype);
-  // Addresses are multiples of their elements' sizes, so the smaller size is the unit.
-  const int unit = std::min(a_bytes, b_bytes);
-  Equation equation((Wide{reinterpret_cast<std::uintptr_t>(b.data)} - reinterpret_cast<std::uintptr_t>(a.data)) / unit);
+  const Wide distance = Wide{reinterpret_cast<std::uintptr_t>(b.data)} - reinterpret_cast<std::uintptr_t>(a.data);
+  const int smaller = std::min(a_bytes, b_bytes), unit = distance % smaller == 0 ? smaller : 1;
+  Equation equation(distance / unit);
   for (int axis = 0; axis < a.rank; ++axis) {
     if (a.sizes[axis] > 1) equation.add(a.strides[axis] * (a_bytes / unit), 0, a.sizes[axis] - 1);
   }

@@ -149,20 +149,12 @@ def as_number(entry: Entry, array: Any) -> object:
     return array if is_time or isinstance(array, np.ma.MaskedArray) or not hasattr(array, "item") else array.item()
 
 
-def aligned_copies(entries: Collection[Entry], views: Mapping[str, View]) -> dict[str, View]:
-    """Of the inputs that Norn cannot use where they lie.
-
-    Those are the packed ones, and the unaligned ones that are updated or whose words reach an updated input.
-    """
+def unpacked_copies(entries: Collection[Entry], views: Mapping[str, View]) -> dict[str, View]:
+    """Of the inputs whose strides are no whole number of elements."""
     copies = {}
     for entry in entries:
         view = views[entry.name]
-        offset = view.data_ptr() % view.itemsize
-        if not offset and not view.is_packed():
-            continue
-        if entry._gpu is not None:
-            if entry.updated:
-                raise refusal(entry, f"is updated on a GPU, so its address must be a multiple of {view.itemsize}")
+        if not view.is_packed():
             continue
         others = [other for other in entries if other is not entry and other._gpu is None]
         # Norn sees only the copy, so what it would refuse of the original is refused here.
@@ -172,10 +164,7 @@ def aligned_copies(entries: Collection[Entry], views: Mapping[str, View]) -> dic
                 raise refusal(one, f"is updated, but shares memory with input '{two.name}'")
         if entry.updated and _may_overlap_itself(view):
             raise refusal(entry, "is updated, but may overlap itself")
-        words = view.words(-offset), view.words(view.itemsize - offset)
-        updated = [views[other.name].words() for other in others if other.updated and views[other.name].data_ptr()]
-        if entry.updated or view.is_packed() or any(np.may_share_memory(a, b) for a in words for b in updated):
-            copies[entry.name] = view_of_array(_compact_copy(view.words()))
+        copies[entry.name] = view_of_array(_compact_copy(view.words()))
     return copies
 
 

@@ -2,19 +2,17 @@
 
 import ctypes
 import functools
-import operator
 import re
 import struct
 import sys
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p, sizeof
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from . import _library as c
 from ._entry import TYPES_BY_CODE, Entry, Name, installed_torch
 from ._frame import Frame
-from ._unaligned import Word, read_as_words, with_given_names
 
 if TYPE_CHECKING:
     import torch
@@ -124,12 +122,10 @@ class Program:
         self.outputs = tuple(_entry(entry.contents) for entry in signature.outputs[: signature.output_count])
         self._inputs = {index: entry for index, entry in enumerate(self.parameters) if entry.kind == "tensor"}
         self._numbers = {index: entry for index, entry in enumerate(self.parameters) if entry.kind != "tensor"}
-        self._element_sizes = [entry._type.itemsize for entry in self._inputs.values()]
         self._updated = [index for index, entry in self._inputs.items() if entry.updated]
         self._ranks = [len(entry.shape) for entry in self.outputs]
         self._gpus = {entry._gpu for entry in (*self._inputs.values(), *self.outputs) if entry._gpu is not None}
-        self._variants: dict[tuple[int, ...], tuple[Program, dict[str, Word]]] = {}
-        self._placement, self._log, self._results = name, log, results
+        self._results = results
 
     @functools.cached_property
     def device(self) -> Any:
@@ -151,9 +147,7 @@ class Program:
         """Kernel variants compiled and found in a cache, launches, and copies between devices."""
         totals = c.Statistics(size=sizeof(c.Statistics))
         c.check(c.library().norn_get_statistics(self._handle, byref(totals)))
-        others = [variant.statistics() for variant, _ in tuple(self._variants.values())]
-        names = ("compiled", "cache_hits", "launches", "copies")
-        return {name: getattr(totals, name) + sum(other[name] for other in others) for name in names}
+        return {name: getattr(totals, name) for name in ("compiled", "cache_hits", "launches", "copies")}
 
     def __call__(self, *arguments: Any, generator: Generator | None = None) -> tuple[Any, ...]:
         """Runs into new tensors of PyTorch's if an input is one, and else into NumPy's arrays.
@@ -175,30 +169,13 @@ class Program:
             into_torch = bool(tensors if self._inputs else installed_torch())
 
         if into_torch and len(tensors) == len(self._inputs):
-            outputs = self._call_on_tensors(arguments, tensors, generator)
+            outputs = self._run(True, arguments, self._torch.boundary.admit(*tensors), generator)
         else:
             outputs = self._call_on_arrays(arguments, tensor_class, into_torch, generator)
         for index in self._updated:
             if isinstance(arguments[index], tensor_class):
                 self._torch.mark_updated(arguments[index])
         return tuple(outputs)
-
-    def _call_on_tensors(
-        self, arguments: Sequence[object], given: Sequence["torch.Tensor"], generator: Generator | None
-    ) -> Sequence[object]:
-        tensors = self._torch.boundary.admit(*given)
-        addresses = [tensor.data_ptr() for tensor in tensors]
-        if not any(map(operator.mod, addresses, self._element_sizes)):
-            return self._run(True, arguments, tensors, addresses, generator)
-
-        from ._torch import aligned_copies, write_back
-
-        inputs = {entry.name: tensor for entry, tensor in zip(self._inputs.values(), tensors, strict=True)}
-        updated = {entry.name: inputs[entry.name] for entry in self._inputs.values() if entry.updated}
-        copies = aligned_copies({name: tensor for name, tensor in inputs.items() if name not in updated}, updated)
-        outputs = self._run_in_place(True, arguments, inputs | copies, generator)
-        write_back(copies, updated)
-        return outputs
 
     def _call_on_arrays(
         self, arguments: Sequence[Any], tensor_class: Any, into_torch: bool, generator: Generator | None
@@ -215,40 +192,17 @@ class Program:
                     self._torch.wait(entry._gpu)
             else:
                 views[entry.name] = _arrays.admit(entry, arguments[index], host.stream)
-        copies = _arrays.aligned_copies(self._inputs.values(), views)
-        outputs = self._run_in_place(into_torch, arguments, views | copies, generator)
+        copies = _arrays.unpacked_copies(self._inputs.values(), views)
+        outputs = self._run(into_torch, arguments, [*(views | copies).values()], generator)
         for gpu in self._gpus:
             host.wait(gpu)
         _arrays.write_back(self._inputs.values(), copies, views)
         return outputs if into_torch else [output.owner for output in outputs]
 
-    def _run_in_place(
-        self, into_torch: bool, arguments: Sequence[object], inputs: Mapping[str, _Memory], generator: Generator | None
-    ) -> Sequence[Any]:
-        """Reads the inputs where they lie, aligned or not."""
-        addresses = [memory.data_ptr() for memory in inputs.values()]
-        variant, words = self._variant(tuple(map(operator.mod, addresses, self._element_sizes)))
-        if variant is self:
-            return self._run(into_torch, arguments, [*inputs.values()], addresses, generator)
-
-        reads = [words.get(entry.name, Word(entry.name, 0)) for entry in variant._inputs.values()]
-        addresses = [inputs[read.source].data_ptr() + read.distance for read in reads]
-        by_name = {entry.name: argument for entry, argument in zip(self.parameters, arguments, strict=True)}
-        numbers = [by_name.get(entry.name) for entry in variant.parameters]
-        try:
-            return variant._run(into_torch, numbers, [inputs[read.source] for read in reads], addresses, generator)
-        except c.Error as error:
-            raise c.Error(with_given_names(str(error), words), error.kind) from None
-
     def _run(
-        self,
-        into_torch: bool,
-        arguments: Sequence[object],
-        inputs: Sequence[_Memory],
-        addresses: Sequence[int],
-        generator: Generator | None,
+        self, into_torch: bool, arguments: Sequence[object], inputs: Sequence[_Memory], generator: Generator | None
     ) -> Sequence[Any]:
-        """Takes the numbers from `arguments`, and for each input its sizes and strides and an address."""
+        """Takes the numbers from `arguments`, and the tensors from `inputs`."""
         host = self._torch if into_torch else self._numpy
         try:
             frame = host.frames.pop()
@@ -257,13 +211,13 @@ class Program:
         for index, entry in self._numbers.items():
             slot = frame.arguments[index]
             slot.kind, slot.value = _number(entry, arguments[index])
-        extent_count = _describe(frame, inputs, addresses, 0, 0)
+        extent_count = _describe(frame, inputs, 0, 0)
 
         sizes = (ctypes.c_int64 * sum(self._ranks))()
         c.check(c.library().norn_output_shapes(*frame.inputs, sizes, c_size_t(len(sizes))))
         remaining = iter(sizes)
         outputs = host.allocate([[next(remaining) for _ in range(rank)] for rank in self._ranks])
-        _describe(frame, outputs, [output.data_ptr() for output in outputs], len(inputs), extent_count)
+        _describe(frame, outputs, len(inputs), extent_count)
 
         frame.options.generator = generator._handle if generator else None
         frame.finish(host.run(frame))
@@ -281,16 +235,6 @@ class Program:
         from ._numpy import NumpyHost
 
         return NumpyHost(self._handle, self.parameters, self.outputs)
-
-    def _variant(self, offsets: tuple[int, ...]) -> tuple["Program", dict[str, Word]]:
-        """The program for inputs that lie so many bytes past an aligned address, and what its new inputs stand for."""
-        if not any(offsets):
-            return self, {}
-        if offsets not in self._variants:
-            inputs = zip(self._inputs.values(), offsets, strict=True)
-            text, words = read_as_words(self.text, {entry: offset for entry, offset in inputs if offset})
-            self._variants[offsets] = Program(text, self._placement, log=self._log), words
-        return self._variants[offsets]
 
     def _new_frame(self) -> Frame:
         """With PyTorch's allocator and threads."""
@@ -310,10 +254,10 @@ def _number(entry: Entry, number: object) -> tuple[int, int]:
     raise c.Error(f"{entry.kind} '{entry.name}' takes a number of at most 64 bits, but got {given}", "argument")
 
 
-def _describe(frame: Frame, tensors: Sequence[_Memory], addresses: Sequence[int], first: int, first_extent: int) -> int:
+def _describe(frame: Frame, tensors: Sequence[_Memory], first: int, first_extent: int) -> int:
     """Fills the frame's tensors and extents from these places on, and returns the number of extents."""
     extents: list[Any] = [extent for tensor in tensors for extent in (*tensor.shape, *tensor.stride())]
     frame.extents[first_extent : first_extent + len(extents)] = extents
-    for index, address in enumerate(addresses, first):
-        frame.tensors[index].data = address
+    for index, tensor in enumerate(tensors, first):
+        frame.tensors[index].data = tensor.data_ptr()
     return len(extents)

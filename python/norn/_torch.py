@@ -1,10 +1,8 @@
 """What PyTorch gives a call of a `Program`: checks of its tensors, memory, streams and threads."""
 
-import bisect
 import ctypes
 import functools
-import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from ctypes import c_void_p
 from pathlib import Path
 
@@ -14,7 +12,7 @@ from . import _library as c
 from ._boundary import Boundary
 from ._entry import TYPES_BY_NAME, Entry
 from ._frame import Frame
-from ._library import Error
+from ._pages import in_huge_pages
 
 # Norn's names for the back end's types. It leaves the 8-bit floats to PyTorch.
 TYPE_NAMES = {getattr(torch, name): each.text for name, each in TYPES_BY_NAME.items() if not name.startswith("float8")}
@@ -86,57 +84,9 @@ def _allocate(
 ) -> int | None:
     try:
         device = torch.device("cuda", index) if kind == c.DL_CUDA else torch.device("cpu")
-        memory = torch.empty(size, dtype=torch.uint8, device=device)
+        memory = in_huge_pages(torch.empty(size, dtype=torch.uint8, device=device))
     except BaseException as error:
         failures.append(error)
         return None
     held.append(memory)
     return int(memory.data_ptr())
-
-
-def offset_of(tensor: torch.Tensor) -> int:
-    """How many bytes its elements lie past an aligned address."""
-    return int(tensor.data_ptr() % tensor.itemsize)
-
-
-def write_back(copies: Mapping[str, torch.Tensor], updated: Mapping[str, torch.Tensor]) -> None:
-    with torch.inference_mode():
-        for name in copies.keys() & updated.keys():
-            updated[name].data.copy_(copies[name])
-
-
-def aligned_copies(read: Mapping[str, torch.Tensor], updated: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Of the unaligned tensors that are updated, and of those whose words reach a tensor that is updated in place."""
-    spans = sorted((*_span(tensor), name) for name, tensor in updated.items() if tensor.numel())
-    furthest_end, furthest = 0, ""
-    for begin, end, name in spans:
-        for one, other in ((furthest, name), (name, furthest)):
-            if begin < furthest_end and offset_of(updated[one]):
-                raise Error(f"input '{one}' is unaligned and updated, but lies among input '{other}'", "argument")
-        furthest_end, furthest = max((furthest_end, furthest), (end, name))
-    copies = {name: _aligned_copy(tensor) for name, tensor in updated.items() if offset_of(tensor)}
-
-    begins = [begin for begin, _, name in spans if name not in copies]
-    ends_so_far = [0, *itertools.accumulate((end for _, end, name in spans if name not in copies), max)]
-    for name, tensor in read.items():
-        if offset := offset_of(tensor):
-            begin, end = _span(tensor)
-            if ends_so_far[bisect.bisect_left(begins, end - offset + tensor.itemsize)] > begin - offset:
-                copies[name] = _aligned_copy(tensor)
-    return copies
-
-
-def _aligned_copy(tensor: torch.Tensor) -> torch.Tensor:
-    """It keeps the strides, so Norn still refuses to update one that overlaps itself."""
-    return tensor.detach().as_strided([_reach(tensor)], [1]).clone().as_strided(tensor.shape, tensor.stride())
-
-
-def _reach(tensor: torch.Tensor) -> int:
-    """How many elements lie from its first to its last."""
-    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return int(last + 1) if tensor.numel() else 0
-
-
-def _span(tensor: torch.Tensor) -> tuple[int, int]:
-    """The addresses of its first byte, and of the one after its last."""
-    return tensor.data_ptr(), tensor.data_ptr() + _reach(tensor) * tensor.itemsize

@@ -150,7 +150,6 @@ TEST_F(CApiCall, RefusesBadTensorsAndWritesNothing) {
   input.ndim = -1, refuses("rank -1");
   input.shape = nullptr, refuses("null shape");
   input.data = nullptr, input.byte_offset = 64, refuses("null pointer");
-  input.byte_offset = 1, refuses("no multiple");
 
   const norn_argument unknown{9}, null{NORN_TENSOR}, fine = argument(input);
   EXPECT_REFUSED(norn_run(program.get(), &unknown, 1, &output, 1, nullptr), NORN_ERROR_ARGUMENT, "unknown kind 9");

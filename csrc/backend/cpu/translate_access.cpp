@@ -8,7 +8,8 @@ namespace {
 using llvm::Value;
 
 bool has_lanes(const Value* value) { return value && value->getType()->isVectorTy(); }
-llvm::Align alignment(const Place& place) { return llvm::Align(byte_width(place.dtype)); }
+/// A tensor may lie at any address, as a weight that is mapped from a file does.
+constexpr llvm::Align kAnyAddress;
 
 Value* address(Writer& w, const Place& place, Value* offset) {
   return w.CreateGEP(w.type(place.dtype, 1), place.base, w.CreateSExt(offset, w.getInt64Ty()));
@@ -31,7 +32,7 @@ class Spilled {
   Value* address_of(Value* lane) const { return w_.CreateGEP(element_, slot_, lane); }
   Value* lanes(Value* first, int count) const {
     llvm::Type* type = count == 1 ? element_ : llvm::FixedVectorType::get(element_, count);
-    return w_.CreateAlignedLoad(type, address_of(first), llvm::Align(1));
+    return w_.CreateAlignedLoad(type, address_of(first), kAnyAddress);
   }
 
  private:
@@ -63,8 +64,8 @@ class Copier {
 
   void copy(int lanes, Value* in_memory, Value* in_data) {
     const bool stores = direction_ == Direction::to_memory;
-    Value* moved = w_.CreateAlignedLoad(w_.type(place_.dtype, lanes), stores ? in_data : in_memory, alignment(place_));
-    w_.CreateAlignedStore(moved, stores ? in_memory : in_data, alignment(place_));
+    Value* moved = w_.CreateAlignedLoad(w_.type(place_.dtype, lanes), stores ? in_data : in_memory, kAnyAddress);
+    w_.CreateAlignedStore(moved, stores ? in_memory : in_data, kAnyAddress);
   }
 
   void copy_from_lane(Value* first, int lanes) {
@@ -119,20 +120,20 @@ Value* load(Writer& w, const Place& place) {
   llvm::Type* type = w.type(place.dtype, place.lanes);
   Value* zeros = llvm::Constant::getNullValue(type);
   if (is_one_instruction(w, place)) {
-    if (!place.mask) return w.CreateAlignedLoad(type, address(w, place, place.offset), alignment(place));
+    if (!place.mask) return w.CreateAlignedLoad(type, address(w, place, place.offset), kAnyAddress);
     Value* on = w.predicate(place.mask);
-    return w.CreateMaskedLoad(type, address(w, place, place.offset), alignment(place), on, zeros);
+    return w.CreateMaskedLoad(type, address(w, place, place.offset), kAnyAddress, on, zeros);
   }
   const Spilled data(w, zeros);
   Copier(w, place, data, Copier::Direction::from_memory).run();
-  return w.CreateAlignedLoad(type, data.address(), alignment(place));
+  return w.CreateAlignedLoad(type, data.address(), kAnyAddress);
 }
 
 void store(Writer& w, const Place& place, Value* value) {
   if (!is_one_instruction(w, place)) return Copier(w, place, Spilled(w, value), Copier::Direction::to_memory).run();
-  if (!place.mask) return void(w.CreateAlignedStore(value, address(w, place, place.offset), alignment(place)));
+  if (!place.mask) return void(w.CreateAlignedStore(value, address(w, place, place.offset), kAnyAddress));
   Value* on = w.predicate(place.mask);
-  w.CreateMaskedStore(value, address(w, place, place.offset), alignment(place), on);
+  w.CreateMaskedStore(value, address(w, place, place.offset), kAnyAddress, on);
 }
 
 void stream(Writer& w, const Place& place, Value* value) {
@@ -143,7 +144,7 @@ void stream(Writer& w, const Place& place, Value* value) {
     w.CreateAlignedStore(value, at, llvm::Align(kernel::kLineBytes))
         ->setMetadata(llvm::LLVMContext::MD_nontemporal, is_set);
   };
-  w.branch(starts_line, past_caches, [&] { w.CreateAlignedStore(value, at, llvm::Align(1)); });
+  w.branch(starts_line, past_caches, [&] { w.CreateAlignedStore(value, at, kAnyAddress); });
 }
 
 void prefetch(Writer& w, const Place& place, int cache_level) {

@@ -26,6 +26,8 @@ constexpr int kBlockBytes = 256 << 10;
 constexpr int kNarrowRowBytes = 256, kWideRowBytes = 1024;
 // From this many columns on, a left operand would be turned so often that a launch of its own is quicker.
 constexpr int kLeastColumnsToTurnAhead = 768;
+// Turning writes a few k of each row at a time. So many rows stay in the first-level cache until their lines are full.
+constexpr int kRowsInBand = 256;
 
 /// The size of the fewest equal parts of at most `most` that cover `extent`, rounded up to a `multiple`.
 Expr even_part(const Expr& extent, const Expr& most, int multiple) {
@@ -165,16 +167,18 @@ class Writer {
 void emit_turning(Context& context, const PackedProduct& plan) {
   const Product& product = plan.product;
   const Expr chunks = sym::ceil_div(product.depth(), kProductChunk);
+  const Expr bands = sym::ceil_div(product.left.rows, kRowsInBand);
   Emitter out(context);
-  out.builder.comment("For each chunk of the left operand.");
+  out.builder.comment("For each band of the left operand's rows, and each chunk of it.");
   for_each_item(out, [&](Value item) {
-    const auto [in_batch, chunk] = out.divide(item, chunks);
+    const auto [matrix_band, chunk] = out.divide(item, chunks);
+    const auto [in_batch, band] = out.divide(matrix_band, bands);
     out.bind(kBatch, in_batch);
-    const Range rows{out.constant(0), out.index(product.left.rows)};
+    const Range rows = piece(out, band, kRowsInBand, product.left.rows);
     const Range depth = piece(out, chunk, kProductChunk, product.depth());
     pack(out, plan.tile, product.left, rows, depth, plan.turned(out).from(rows.first, depth.first));
   });
-  out.launch(product.batch * chunks, product.batch * plan.turned_size(),
+  out.launch(product.batch * bands * chunks, product.batch * plan.turned_size(),
              {"packed_product", {{"turns the left operand", true}}});
 }
 
