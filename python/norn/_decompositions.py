@@ -50,6 +50,13 @@ def _unbind(x: torch.Tensor, dim: int = 0) -> list[torch.Tensor]:
     return [x.select(dim, index) for index in range(x.shape[dim])]
 
 
+SLICES: dict[Any, Callable[..., Any]] = {
+    aten.split_with_sizes.default: _split_with_sizes,
+    aten.split.Tensor: _split,
+    aten.unbind.int: _unbind,
+}
+
+
 def _row_major(operation: Any) -> Callable[..., Any]:
     """For an operation whose kernel writes row-major results, though its trace lays them out as its operands are."""
 
@@ -66,9 +73,7 @@ def decompositions(exact: bool) -> dict[Any, Callable[..., Any]]:
     return {
         aten.native_dropout.default: functools.partial(_dropout.decompose, exact),
         aten.native_dropout_backward.default: _dropout.decompose_backward,
-        aten.split_with_sizes.default: _split_with_sizes,
-        aten.split.Tensor: _split,
-        aten.unbind.int: _unbind,
+        **SLICES,
         **{operation: _with_wide_statistics(operation, exact) for operation in overloads(norms)},
         **{operation: _row_major(operation) for operation in overloads(row_major)},
         **FOREACH,

@@ -1,6 +1,7 @@
 """Writes an operation by its rule, or else as the parts that its decomposition gives, each in the same way."""
 
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch._subclasses.functional_tensor import dispatch_functionalize
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, _ShapeEnvGuardError
 from torch.utils import _pytree as pytree
 
 from ._parts import PARTS
@@ -30,14 +32,15 @@ class Rulebook:
         target: Any = op.node.target
         if not self.exact:
             leave_if_pytorch_is_better(op)
+        # A view in the graph must go on sharing its base's memory.
+        if target.is_view and target not in VIEWS and not self._open:
+            raise self._no_rule(op)
         if target in RULES and (text := RULES[target](op)):
             return text
         if torch.Tag.nondeterministic_seeded in target.tags:
             raise Unsupported("it draws from PyTorch's generator")
-        # A view in the graph must go on sharing its base's memory.
-        must_alias = target.is_view and target not in VIEWS and not self._open
         decomposition = PARTS.get(target) or decomposition_table.get(target)
-        if not decomposition or must_alias or target._schema.is_mutable:
+        if not decomposition or target._schema.is_mutable:
             raise self._no_rule(op)
         return self._inline(op, decomposition)
 
@@ -52,7 +55,7 @@ class Rulebook:
         if call in self._open:
             raise self._no_rule(op)
         if call not in self._parts:
-            self._parts[call] = _trace(op, decomposition)
+            self._parts[call] = _trace(op, decomposition, may_guard=self.exact)
         self._open.append(call)
         try:
             return op.writer.inline(self._parts[call], operands)
@@ -68,8 +71,11 @@ def _signature(leaf: Any) -> str:
     return f"{type(leaf)} {type(value)} {value!r}"
 
 
-def _trace(op: Operation, decomposition: Callable[..., Any]) -> fx.GraphModule:
-    """A graph with one input for each node among the operation's arguments."""
+def _trace(op: Operation, decomposition: Callable[..., Any], may_guard: bool) -> fx.GraphModule:
+    """A graph with one input for each node among the operation's arguments.
+
+    A decomposition that branches on a dynamic size adds a guard, and other sizes are then compiled anew.
+    """
     nodes = [leaf for leaf in pytree.tree_leaves((op.node.args, op.node.kwargs)) if isinstance(leaf, fx.Node)]
 
     def call(*operands: Any) -> Any:
@@ -91,7 +97,15 @@ def _trace(op: Operation, decomposition: Callable[..., Any]) -> fx.GraphModule:
     with mode, enable_python_dispatcher(), torch.inference_mode(False), torch.no_grad(), torch._C._DisableAutocast():
         operands = [fresh(node.meta["val"]) for node in nodes]
         try:
-            return make_fx(dispatch_functionalize(call))(*operands)
+            with _guards_refused(mode.shape_env, may_guard):
+                return make_fx(dispatch_functionalize(call))(*operands)
+        except _ShapeEnvGuardError:
+            raise Unsupported("its decomposition would fix a dynamic size") from None
         except Exception as error:
             first_line, *_ = str(error).split("\n")
             raise Unsupported(f"its decomposition fails: {first_line}") from None
+
+
+def _guards_refused(sizes: ShapeEnv | None, may_guard: bool) -> AbstractContextManager[Any]:
+    """Nothing checks a guard that comes after the forward graph has been compiled, as a backward graph's may."""
+    return nullcontext() if sizes is None or (may_guard and not sizes.frozen) else sizes.error_on_new_guards()

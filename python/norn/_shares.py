@@ -19,6 +19,7 @@ _PYTORCHS_BY_DEFAULT = {
 }
 # These move elements or count them, and change none.
 _MOVES = {aten.nonzero, aten.masked_select, aten.index, aten.index_put, aten.resize, aten.resize_, aten.set_}
+_MOVES |= {aten.as_strided_copy, aten.as_strided_scatter, aten.view_copy, aten.nonzero_static}
 _COLLECTIVES = ("wait_tensor", "all_gather", "all_to_all", "broadcast")
 
 

@@ -143,6 +143,14 @@ class Writer:
         self._statements.append(f"{', '.join(names)} = {expression}")
         return names
 
+    def loop(self, count: Any, first: str, step: Callable[[str, str], str], stacks: bool = False) -> str:
+        """Carries one value through `step(number, value)`, and gives the last or, if it `stacks`, each new one."""
+        name = f"f{len(self._statements)}"
+        self._statements.append(f"fn {name}(t, carried) {{")
+        carried = self.let(step("t", "carried"))
+        self._statements += [f"return {', '.join([carried] * (1 + stacks))}", "}"]
+        return self.let_several(1 + stacks, f"loop({self.size(count)}, {name}, [{first}])")[-1]
+
     def update(self, name: str, expression: str) -> str:
         value = self.let(expression)
         self._statements.append(f"update {name} = {value}")
@@ -182,6 +190,9 @@ class Writer:
             self._values.pop(node, None)
         self._values.update(zip(parts.graph.find_nodes(op="placeholder"), operands, strict=True))
         self._parts.append(parts)
+        for assertion in parts.graph.find_nodes(op="call_function", target=torch.ops.aten._assert_async.msg):
+            condition, message = assertion.args
+            self.require(self.literal(condition), BadValue, str(message))
         names = fx.node.map_arg(parts.graph.output_node().args[0], self.value)
         self._parts.pop()
         return names

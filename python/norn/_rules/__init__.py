@@ -1,14 +1,18 @@
 """How ATen's basic operations are written in Norn. Every other operation is decomposed into these."""
 
 from . import (  # noqa: F401  (fill the tables)
+    bags,
     convolutions,
     draws,
     elementwise,
+    grids,
     indexing,
     lines,
     pooling,
     products,
     reductions,
+    resampling,
+    strided,
     views,
 )
 from .registry import RULES, SOURCES, VIEWS, decomposed, overloads

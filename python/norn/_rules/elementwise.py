@@ -1,8 +1,13 @@
 """Rules for arithmetic, comparisons, casts and activations."""
 
-from .._promotion import bounded, common_type, compared, computed, stored
-from .._writer import Operation, Text, Unsupported
-from .registry import rule, template
+import math
+
+import torch
+
+from .._checks import BadValue
+from .._promotion import bounded, common_type, compared, computed, stored, working_type
+from .._writer import Operation, Rule, Text, Unsupported
+from .registry import decomposed, rule, template
 
 for _name in (
     "neg abs floor ceil round trunc reciprocal sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh sigmoid erf erfc "
@@ -19,6 +24,14 @@ for _name in "logical_and logical_or".split():
     template(_name, _name + "({self}, {other})", compared)
 for _name in "eq ne lt le gt ge".split():
     template(f"{_name}.Tensor {_name}.Scalar", _name + "({self}, {other})", compared)
+template("logical_xor", "({self} != 0) ^ ({other} != 0)", compared)
+template("signbit", "({self} < 0) | (1 / {self} < 0)", compared)
+template("fmax", "where(isnan({self}) | ({self} < {other}), {other}, {self})")
+template("fmin", "where(isnan({self}) | ({self} > {other}), {other}, {self})")
+for _name, _short in (("left", "l"), ("right", "r")):
+    _shifts = [f"bitwise_{_name}_shift.{overload}" for overload in ("Tensor", "Tensor_Scalar", "Scalar_Tensor")]
+    _shifts += [f"__{_short}shift__.{overload}" for overload in ("Tensor", "Scalar")]
+    template(" ".join(_shifts), f"shift_{_name}({{self}}, {{other}})")
 template("pow.Tensor_Tensor pow.Scalar", "pow({self}, {exponent})")
 template("sign sgn", "cast({self} > 0, i8) - cast({self} < 0, i8)")
 template("clamp_min clamp_min.Tensor", "maximum({self}, {min})", bounded)
@@ -38,6 +51,12 @@ template("silu_backward", "{grad_output} * sigmoid({self}) * (1 + {self} * (1 - 
 template("native_dropout_backward", "{grad_output} * {mask} * {scale}")
 rule("where.self")(lambda op: f"where({op['condition']}, {stored(op, 'self')}, {stored(op, 'other')})")
 rule("masked_fill.Scalar masked_fill.Tensor")(lambda op: f"where({op['mask']}, {stored(op, 'value')}, {op['self']})")
+# The primitives that PyTorch's decompositions reach where they do not call an operation of ATen's.
+template("prims::where", "where({pred}, {a}, {b})", lambda op, name: op[name] if name == "pred" else stored(op, name))
+template("prims::round", "round({self})")
+template("prims::neg", "neg({self})")
+template("prims::mul", "{self} * {other}")
+template("prims::div", "{self} / {other}")
 template("prims::fma", "fma({a}, {b}, {c})")
 template("clone lift_fresh_copy", "{self}", stored)
 template("prims::convert_element_type", "{a}", stored)
@@ -90,3 +109,96 @@ rule("gelu")(lambda op: f"gelu({computed(op, 'self')}, {_approximate(op)})")
 rule("gelu_backward")(
     lambda op: f"gelu_backward({computed(op, 'grad_output')}, {computed(op, 'self')}, {_approximate(op)})"
 )
+
+
+def _division(function: str) -> Rule:
+    def write(op: Operation) -> Text:
+        divisor, number = op.let(computed(op, "other")), op.fake("other")
+        # Eager raises on the CPU alone. There a number wraps to the result's type, and may become 0.
+        if not op.result.is_floating_point() and op.result.is_cpu:
+            is_safe = isinstance(number, int) and number % 2 ** (8 * op.result.itemsize) != 0
+            if not is_safe:
+                is_empty = f"cast({op.writer.size(op.result.numel())}, i64) == 0"
+                op.require(f"all({divisor} != 0) | ({is_empty})", BadValue, "ZeroDivisionError")
+        return f"{function}({computed(op, 'self')}, {divisor})"
+
+    return write
+
+
+rule("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")(_division("mod"))
+rule("fmod.Tensor fmod.Scalar")(_division("rem"))
+rule("floor_divide floor_divide.Scalar")(_division("floor_div"))
+
+
+@rule("div.Tensor_mode div.Scalar_mode")
+def _rounded_division(op: Operation) -> Text:
+    if (mode := op.arguments["rounding_mode"]) is None:
+        return f"{computed(op, 'self')} / {computed(op, 'other')}"
+    return _division(f"{mode}_div")(op)
+
+
+@rule("log10")
+def _log10(op: Operation) -> Text:
+    """A power of ten gives its exponent, so that `floor` counts digits."""
+    x = op.let(f"cast({computed(op, 'self')}, f64)")
+    logarithm = op.let(f"log({x}) * {1 / math.log(10)!r}")
+    if op.result.dtype != torch.float64:
+        return logarithm
+    whole = op.let(f"round({logarithm})")
+    is_power = f"({whole} != 0) & (abs(pow(10, {whole}) / {x} - 1) <= {4 * torch.finfo(torch.float64).eps!r})"
+    return f"where({is_power}, {whole}, {logarithm})"
+
+
+@rule("hypot")
+def _hypotenuse(op: Operation) -> Text:
+    a, b = (op.let(f"abs({computed(op, name)})") for name in ("self", "other"))
+    longer = op.let(f"maximum({a}, {b})")
+    # A power of two scales exactly, and this one keeps the squares in range.
+    limit = 2.0 ** (500 if op.result.dtype == torch.float64 else 50)
+    shrink, grow = (f"cast({factor!r}, {working_type(op)})" for factor in (limit**-1.5, limit**1.5))
+    scale = op.let(f"where({longer} > {limit!r}, {shrink}, where({longer} < {1 / limit!r}, {grow}, 1))")
+    return f"where(isinf({a}) | isinf({b}), inf, sqrt(({a} * {scale}) ** 2 + ({b} * {scale}) ** 2) / {scale})"
+
+
+@rule("nextafter")
+def _next_after(op: Operation) -> Text:
+    x, goal = op.let(stored(op, "self")), op.let(stored(op, "other"))
+    bits = f"i{8 * op.result.itemsize}"
+    step = f"where(({goal} > {x}) == ({x} > 0), 1, -1)"
+    stepped = f"bitcast(cast(bitcast({x}, {bits}) + {step}, {bits}), {op.dtype})"
+    least = f"bitcast(cast(1, {bits}), {op.dtype}) * sign({goal})"
+    moved = f"where({x} == {goal}, {goal}, where({x} == 0, {least}, {stepped}))"
+    return f"where(isnan({x}) | isnan({goal}), nan, {moved})"
+
+
+@rule("frexp.Tensor")
+def _fraction_and_exponent(op: Operation) -> Text:
+    """By the fields of an f64, in which a subnormal number is first scaled to a normal one."""
+    x = op.let(f"cast({op['self']}, f64)")
+    is_tiny = op.let(f"abs({x}) < {torch.finfo(torch.float64).tiny!r}")
+    bits = op.let(f"bitcast(where({is_tiny}, {x} * {2.0**64!r}, {x}), i64)")
+    fraction = f"bitcast({bits} & {~(0x7FF << 52)} | {1022 << 52}, f64)"
+    exponent = f"({bits} >> 52 & 0x7FF) - 1022 - where({is_tiny}, 64, 0)"
+    is_special = op.let(f"({x} == 0) | ~isfinite({x})")
+    return f"where({is_special}, {x}, {fraction})", f"where({is_special}, 0, {exponent})"
+
+
+@rule("special_erfcx")
+def _scaled_erfc(op: Operation) -> Text:
+    """`exp(x * x) * erfc(x)` in f64, and its asymptotic series where `erfc` would underflow."""
+    x = op.let(f"cast({computed(op, 'self')}, f64)")
+    square = op.let(f"{x} * {x}")
+    product = f"exp({square}) * (1 + fma({x}, {x}, -{square})) * erfc({x})"
+    series = "1"
+    for odd in range(13, 0, -2):
+        series = f"(1 - {odd / 2} / {square} * {series})"
+    return f"where({x} > 26, {series} / {x} * {1 / math.sqrt(math.pi)!r}, where({x} < -27, inf, {product}))"
+
+
+@rule("polygamma")
+def _polygamma(op: Operation) -> Text:
+    """The order 1 is the gradient of `digamma`."""
+    if op.arguments["n"] > 1:
+        return decomposed(op)
+    x = op.variable(computed(op, "self"))
+    return f"grad(sum(digamma({x})), {x})" if op.arguments["n"] else f"digamma({x})"

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .._checks import BadIndex
-from .._promotion import stored
+from .._checks import BadIndex, BadValue
+from .._promotion import stored, widened, working_type
 from .._writer import Operation, Text, Unsupported
 from .registry import rule
 
 
-def _in_range(op: Operation, indices: str, size: Any, *, may_be_negative: bool = False) -> str:
+def in_range(op: Operation, indices: str, size: Any, *, may_be_negative: bool = False) -> str:
     """Requires that all indices are valid, and gives which of them are."""
     limit = op.writer.size(size)
     valid = op.let(f"({indices} >= {f'-{limit}' if may_be_negative else 0}) & ({indices} < {limit})")
@@ -33,7 +33,7 @@ def _with_an_axis(op: Operation, name: str) -> str:
 
 def _checked_index(op: Operation) -> str:
     """The argument `index`, for the axis `dim` of `self`."""
-    _in_range(op, op["index"], _shape_with_an_axis(op, "self")[op.arguments["dim"]])
+    in_range(op, op["index"], _shape_with_an_axis(op, "self")[op.arguments["dim"]])
     return _with_an_axis(op, "index")
 
 
@@ -42,7 +42,7 @@ def _checked_index(op: Operation) -> str:
 
 @rule("embedding")
 def _embedding(op: Operation) -> Text:
-    _in_range(op, op["indices"], op.fake("weight").shape[0])
+    in_range(op, op["indices"], op.fake("weight").shape[0])
     return f"take({op['weight']}, {op['indices']}, 0)"
 
 
@@ -55,7 +55,7 @@ def _index_select(op: Operation) -> Text:
 def _index_write(op: Operation) -> Text:
     values, combine = _with_an_axis(op, "source"), "add" if "alpha" in op.arguments else "set"
     if op.arguments.get("alpha", 1) != 1:
-        values = f"{values} * {stored(op, 'alpha')}"
+        values = f"cast({values} * {stored(op, 'alpha')}, {op.dtype})"
     written = f"scatter({_with_an_axis(op, 'self')}, {_checked_index(op)}, {values}, {op['dim']}, '{combine}')"
     return f"reshape({written}, {op.shape})"
 
@@ -89,8 +89,9 @@ def _gather(op: Operation) -> Text:
 def _scattered(op: Operation, target: str, values: str, combine: str) -> str:
     """`target`, which has the shape of `self`, with the values put along the axis `dim` at `index`."""
     shape, reach, axis = _shape_with_an_axis(op, "self"), _shape_with_an_axis(op, "index"), _axis(op)
-    target, index = f"reshape({target}, {op.writer.shape(shape)})", _checked_index(op)
-    if all(other == axis or statically_known_true(size == reach[other]) for other, size in enumerate(shape)):
+    target, index = f"reshape({target}, {op.writer.shape(shape)})", _with_an_axis(op, "index")
+    is_whole = all(other == axis or statically_known_true(size == reach[other]) for other, size in enumerate(shape))
+    if is_whole and combine != "multiply":
         return f"reshape(scatter_along_axis({target}, {index}, {values}, {axis}, '{combine}'), {op.shape})"
     position = "0"
     for other, size in enumerate(shape):
@@ -98,21 +99,82 @@ def _scattered(op: Operation, target: str, values: str, combine: str) -> str:
         own = index if other == axis else f"reshape(iota({op.writer.size(reach[other])}), {along})"
         position = f"({position}) * {op.writer.size(size)} + cast({own}, i64)"
     flat = f"reshape({target}, {op.writer.shape([math.prod(shape)])})"
-    return f"reshape(scatter({flat}, {position}, {values}, 0, '{combine}'), {op.shape})"
+    if combine != "multiply":
+        return f"reshape(scatter({flat}, {position}, {values}, 0, '{combine}'), {op.shape})"
+
+    # No scatter of Norn's multiplies. One step for each place along the axis does, as its positions all differ.
+    positions, factors = (op.let(f"broadcast_to({text}, {op.writer.shape(reach)})") for text in (position, values))
+
+    def step(number: str, product: str) -> str:
+        own = op.let(f"take({positions}, {number}, {axis})")
+        return f"scatter({product}, {own}, take({product}, {own}, 0) * take({factors}, {number}, {axis}), 0)"
+
+    return f"reshape({op.writer.loop(reach[axis], flat, step)}, {op.shape})"
 
 
-def _scatter(combine: str) -> Any:
-    def write(op: Operation) -> Text:
-        if _has_no_index(op):
-            return op["self"]
-        values = _cut_to_index(op, "src") if "src" in op.arguments else stored(op, "value")
-        return _scattered(op, op["self"], values, combine)
+@rule("scatter.src scatter.value scatter.reduce scatter.value_reduce scatter_add")
+def _scatter(op: Operation) -> Text:
+    if _has_no_index(op):
+        return op["self"]
+    _checked_index(op)
+    values = _cut_to_index(op, "src") if "src" in op.arguments else stored(op, "value")
+    return _scattered(op, op["self"], values, op.arguments.get("reduce", "add" if "add" in op.name else "set"))
 
-    return write
+
+def _extremes(dtype: torch.dtype) -> tuple[str, str]:
+    if dtype == torch.bool:
+        return "false", "true"
+    return ("-inf", "inf") if dtype.is_floating_point else (str(torch.iinfo(dtype).min), str(torch.iinfo(dtype).max))
 
 
-rule("scatter.src scatter.value")(_scatter("set"))
-rule("scatter_add")(_scatter("add"))
+@rule("scatter_reduce.two")
+def _scatter_reduce(op: Operation) -> Text:
+    if _has_no_index(op):
+        return op["self"]
+    _checked_index(op)
+    least, greatest = _extremes(op.result.dtype)
+    combine, neutral = {
+        "sum": ("add", "0"),
+        "mean": ("add", "0"),
+        "prod": ("multiply", "1"),
+        "max": ("max", least),
+        "min": ("min", greatest),
+    }[op.arguments["reduce"].removeprefix("a")]
+    start, includes_self = widened(op, "self"), op.arguments["include_self"]
+    if not includes_self:
+        start = _scattered(op, start, f"cast({neutral}, {working_type(op)})", "set")
+    total = _scattered(op, start, _cut_to_index(op, "src"), combine)
+    if op.arguments["reduce"] != "mean":
+        return total
+    counts = _scattered(op, f"full({op.shape}, {int(includes_self)}, i64)", "1", "add")
+    return f"{total} {'/' if op.result.is_floating_point() else '//'} maximum({counts}, 1)"
+
+
+# By a mask
+
+
+def _mask_with_places(op: Operation, shape: Sequence[Any]) -> tuple[str, str]:
+    """The mask as a vector, and how many of its true elements come before each."""
+    mask = f"broadcast_to({op['mask']}, {op.writer.shape(shape)})"
+    mask = op.let(f"reshape({mask}, {op.writer.shape([math.prod(shape)])})")
+    return mask, op.let(f"cumsum({mask}, 0) - cast({mask}, i64)")
+
+
+@rule("masked_scatter")
+def _masked_scatter(op: Operation) -> Text:
+    (mask, places), available = _mask_with_places(op, op.result.shape), op.fake("source").numel()
+    message = "the mask picks more elements than the {} of the source"
+    op.require(f"sum({mask}) <= {op.writer.size(available)}", BadValue, message, available)
+    taken = f"take(reshape({op['source']}, {op.writer.shape([available])}), {places}, 0)"
+    return f"where({op['mask']}, reshape({taken}, {op.shape}), {op['self']})"
+
+
+@rule("masked_scatter_backward")
+def _masked_scatter_backward(op: Operation) -> Text:
+    mask, places = _mask_with_places(op, op.fake("grad_output").shape)
+    count, values = op.writer.size(op.result.numel()), f"reshape({op['grad_output']}, shape({mask}))"
+    picked = f"scatter(full([{count}], 0, {op.dtype}), where({mask}, {places}, {count}), {values}, 0)"
+    return f"reshape({picked}, {op.shape})"
 
 
 # Along several axes
@@ -135,7 +197,7 @@ def _subscript(op: Operation, checks: bool) -> _Subscript:
     if any(index.meta["val"].dtype in (torch.bool, torch.uint8) for index in indices.values()):
         raise Unsupported("how many elements a mask picks is not known when the graph starts")
     positions = {axis: op.let(f"cast({op.text(index)}, i64)") for axis, index in indices.items()}
-    valid = [_in_range(op, text, shape[axis], may_be_negative=True) for axis, text in positions.items() if checks]
+    valid = [in_range(op, text, shape[axis], may_be_negative=True) for axis, text in positions.items() if checks]
     first, *_ = indices
     if len(indices) == 1:
         return _Subscript(op["self"], positions[first], first, range(len(shape)))

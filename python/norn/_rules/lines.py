@@ -1,7 +1,8 @@
 """Rules for what works along the lines of one axis: scans, sorts and the places of extremes."""
 
-from .._promotion import stored
-from .._writer import Operation, Rule, Text
+from .._promotion import common_type, stored, widened, working_type
+from .._writer import Operation, Rule, Text, converted
+from .indexing import in_range
 from .registry import rule
 
 
@@ -16,6 +17,37 @@ def _scan(name: str) -> Rule:
 
 rule("cumsum")(_scan("cumsum"))
 rule("cumprod")(_scan("cumprod"))
+
+
+def _running_extreme(name: str) -> Rule:
+    def write(op: Operation) -> Text:
+        lines, axis = _lines(op, op["self"]), op.arguments["dim"] % max(op.result.dim(), 1)
+        size, *later = op.result.shape[axis:] or [1]
+        places = f"reshape(iota({op.writer.size(size)}), {op.writer.shape([size, *[1] * len(later)])})"
+        extremes = op.let(f"{name}({lines}, {axis})")
+        latest = f"cummax(where(({lines} == {extremes}) | isnan({lines}), {places}, 0), {axis})"
+        return [f"reshape({text}, {op.shape})" for text in (extremes, latest)]
+
+    return write
+
+
+rule("cummax")(_running_extreme("cummax"))
+rule("cummin")(_running_extreme("cummin"))
+
+
+@rule("logcumsumexp")
+def _log_cumulative_sum(op: Operation) -> Text:
+    """One element after another, since no one shift keeps all of a line's exponentials in range."""
+    shape, axis = [*op.result.shape] or [1], op["dim"]
+    lines = op.let(f"transpose({_lines(op, widened(op, 'self'))}, 0, {axis})")
+
+    def step(number: str, total: str) -> str:
+        low, high = (op.let(f"{name}({total}, {lines}[{number}])") for name in ("minimum", "maximum"))
+        return f"where(isinf({high}), {high}, {high} + log1p(exp({low} - {high})))"
+
+    nothing = f"full(shape({lines})[1:], -inf, {working_type(op)})"
+    totals = op.writer.loop(shape[op.arguments["dim"]], nothing, step, stacks=True)
+    return f"reshape(transpose({totals}, 0, {axis}), {op.shape})"
 
 
 def _place_of_extreme(name: str) -> Rule:
@@ -53,3 +85,17 @@ def _top_k(op: Operation) -> Text:
     else:
         both = [f"slice({name}({lines}, {axis}), {axis}, 0, {count})" for name in ("sort", "argsort")]
     return [f"reshape({text}, {op.shape})" for text in both]
+
+
+@rule("searchsorted.Tensor searchsorted.Scalar")
+def _search(op: Operation) -> Text:
+    common = common_type(op, ["sorted_sequence", "self"])
+    lines, values = (
+        converted(op[name], getattr(op.fake(name), "dtype", None), common) for name in ("sorted_sequence", "self")
+    )
+    size = op.fake("sorted_sequence").shape[-1]
+    if op.arguments["sorter"] is not None:
+        in_range(op, op["sorter"], size)
+        lines = f"take_along_axis({lines}, {op['sorter']}, -1)"
+    right = op.text(op.arguments["right"] or op.arguments["side"] == "right")
+    return f"where(isnan({values}), {op.writer.size(size)}, searchsorted({lines}, {values}, right={right}))"

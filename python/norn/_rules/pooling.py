@@ -60,7 +60,9 @@ def _max_pool(op: Operation) -> Text:
     axes = _axes(op, op.result.shape)
     least = "-inf" if op.result.is_floating_point() else str(torch.iinfo(op.result.dtype).min)
     windows = _windows(op, op["self"], axes, least)
-    best, position = op.let(f"argmax({windows}, -1)"), "0"
+    taps = f"iota({math.prod(axis.kernel for axis in axes)})"
+    last_nan = op.let(f"max(where(isnan({windows}), {taps}, -1), -1)")
+    best, position = op.let(f"where({last_nan} >= 0, {last_nan}, argmax({windows}, -1))"), "0"
     for index, axis in enumerate(axes):
         start = _starts(op, axis)
         tap = f"{best} // {math.prod(later.kernel for later in axes[index + 1 :])} % {axis.kernel}"
@@ -93,7 +95,8 @@ def _averaged(op: Operation, x: str, pooled: Sequence[Any]) -> str:
         end = f"minimum({start} + {axis.kernel}, {op.writer.size(axis.size + margin)})"
         lengths.append(f"({end} - maximum({start}, {-margin}))")
     divisor = op.arguments["divisor_override"] or " * ".join(lengths)
-    return f"sum({_windows(op, x, axes, '0')}, -1) / cast({divisor}, {working_type(op)})"
+    divide = "div" if op.result.is_floating_point() else "trunc_div"
+    return f"{divide}(sum({_windows(op, x, axes, '0')}, -1), cast({divisor}, {working_type(op)}))"
 
 
 rule("avg_pool2d avg_pool3d")(lambda op: _averaged(op, widened(op, "self"), op.result.shape))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from .._promotion import computed, widened
+from .._promotion import Promotion, computed, widened
 from .._writer import Operation, Text, Unsupported
-from .registry import decomposed, rule, template
+from .registry import decomposed, rule
 
 
 def _reduction(name: str, extra: Callable[[Operation], str] = lambda op: "") -> Callable[[Operation], str]:
@@ -39,18 +39,34 @@ for _names, _name in (
     rule(_names)(_reduction(_name))
 rule("var.correction")(_reduction("var", _correction))
 rule("var_mean.correction")(lambda op: (_reduction("var", _correction)(op), _reduction("mean")(op)))
-template("_softmax", "softmax({self}, {dim})")
-template("_log_softmax", "log_softmax({self}, {dim})")
-template("_safe_softmax", "where(max({self}, {dim}, keepdims=true) == -inf, 0, softmax({self}, {dim}))")
-template("_softmax_backward_data", "softmax_backward({grad_output}, {output}, {dim})", widened)
-template("_log_softmax_backward_data", "log_softmax_backward({grad_output}, {output}, {dim})", widened)
+
+
+def _along_lines(name: str, text: str, promotion: Promotion, *operands: str) -> None:
+    """A template for an operation along the axis `dim`. PyTorch takes a tensor of rank 0 for one line."""
+
+    def write(op: Operation) -> Text:
+        if statically_known_true(op.result.numel() == 0):
+            return f"full({op.shape}, 0)"
+        texts = [promotion(op, operand) for operand in operands]
+        if op.result.dim():
+            return text.format(*texts, dim=op["dim"])
+        return f"reshape({text.format(*(f'reshape({own}, [1])' for own in texts), dim=0)}, [])"
+
+    rule(name)(write)
+
+
+_along_lines("_softmax", "softmax({0}, {dim})", computed, "self")
+_along_lines("_log_softmax", "log_softmax({0}, {dim})", computed, "self")
+_along_lines("_safe_softmax", "where(max({0}, {dim}, keepdims=true) == -inf, 0, softmax({0}, {dim}))", computed, "self")
+for _name in ("softmax", "log_softmax"):
+    _along_lines(f"_{_name}_backward_data", _name + "_backward({0}, {1}, {dim})", widened, "grad_output", "output")
 
 
 def _normalised_axes(op: Operation) -> tuple[list[int], list[int]]:
     axes = list(range(op.fake("input").dim()))
     split = len(axes) - len(op.arguments["normalized_shape"])
-    if any(statically_known_true(size == 0) for size in op.fake("input").shape):
-        raise Unsupported("its input is empty")
+    if any(statically_known_true(size == 0) for size in op.fake("input").shape[split:]):
+        raise Unsupported("it normalises no elements")
     return axes[:split], axes[split:]
 
 

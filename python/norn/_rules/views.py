@@ -11,7 +11,7 @@ from .registry import SOURCES, VIEWS, decomposed, rule, template
 
 # Sources
 
-rule("zeros zeros_like new_zeros", SOURCES)(lambda op: f"full({op.shape}, 0, {op.dtype})")
+rule("zeros zeros_like new_zeros _efficientzerotensor", SOURCES)(lambda op: f"full({op.shape}, 0, {op.dtype})")
 rule("empty.memory_format empty_like empty_strided empty_permuted new_empty new_empty_strided", SOURCES)(
     lambda op: f"full({op.shape}, 0, {op.dtype})"
 )
@@ -45,6 +45,33 @@ def _flip(op: Operation) -> Text:
     for axis in op.arguments["dims"]:
         text = f"flip({text}, {axis})"
     return text
+
+
+@rule("roll")
+def _roll(op: Operation) -> Text:
+    if not op.arguments["dims"]:
+        return f"roll({op['self']}, {op.text(op.arguments['shifts'][0])})"
+    text = op["self"]
+    for shift, axis in zip(op.arguments["shifts"], op.arguments["dims"], strict=True):
+        text = f"roll({text}, {op.text(shift)}, {axis})"
+    return text
+
+
+@rule("repeat")
+def _repeat(op: Operation) -> Text:
+    """One axis at a time, which keeps the rank low."""
+    shape = [*[1] * (op.result.dim() - op.fake("self").dim()), *op.fake("self").shape]
+    text = op["self"]
+    for axis, count in enumerate(op.fake("repeats")):
+        if not statically_known_true(count == 1):
+            once, repeated = (op.writer.shape([*shape[:axis], times, *shape[axis:]]) for times in (1, count))
+            text = f"broadcast_to(reshape({text}, {once}), {repeated})"
+            shape[axis] = op.result.shape[axis]
+    return f"reshape({text}, {op.shape})"
+
+
+def _has_sign(index: Any) -> bool:
+    return index is None or bool(statically_known_true(index >= 0) or statically_known_true(index < 0))
 
 
 def _start(index: Any, size: Any) -> Any:
@@ -81,15 +108,37 @@ def _place(op: Operation, text: str, start: Any, length: Any) -> str:
     return f"pad({text}, {axis}, {before}, {size} - {before} - {op.writer.size(length)})"
 
 
-@rule("slice_backward")
-def _slice_backward(op: Operation) -> Text:
-    length = op.fake("grad_output").shape[op.arguments["dim"]]
-    if op.arguments["step"] != 1 or not statically_known_true(length > 0):
-        return decomposed(op)
-    return _place(op, op["grad_output"], op.fake("start"), length)
+def _written_to_slice(op: Operation, name: str, elsewhere: str | None) -> str:
+    """The argument `name` at the places of the operation's slice, among another tensor's elements or zeros."""
+    axis, step = op.arguments["dim"] % op.result.dim(), op.fake("step")
+    values, length = stored(op, name), op.fake(name).shape[axis]
+    size, index = op.writer.size(op.result.shape[axis]), op.text(op.arguments["start"] or 0)
+    start = f"where({index} < 0, maximum({size} + {index}, 0), {index})"
+    along = op.writer.shape([op.result.shape[axis], *[1] * (op.result.dim() - 1 - axis)])
+    offsets = op.let(f"iota({size}) - {start}")
+    if statically_known_true(step == 1) and statically_known_true(length > 0) and _has_sign(op.fake("start")):
+        spread = _place(op, values, op.fake("start"), length)
+        if elsewhere is None:
+            return spread
+    else:
+        spread = f"take({values}, {offsets} // {op['step']}, {axis})"
+    is_written = f"({offsets} >= 0) & ({offsets} < {op.writer.size(length * step)}) & ({offsets} % {op['step']} == 0)"
+    return f"where(reshape({is_written}, {along}), {spread}, {elsewhere or 0})"
 
 
-rule("select_backward")(lambda op: _place(op, f"unsqueeze({op['grad_output']}, {op['dim']})", op.fake("index"), 1))
+rule("slice_backward")(lambda op: _written_to_slice(op, "grad_output", None))
+rule("slice_scatter")(lambda op: _written_to_slice(op, "src", op["self"]))
+
+
+@rule("select_backward select_scatter")
+def _written_to_index(op: Operation) -> Text:
+    values, elsewhere = (stored(op, "src"), op["self"]) if "src" in op.arguments else (op["grad_output"], "0")
+    values, axis = f"unsqueeze({values}, {op['dim']})", op.arguments["dim"] % op.result.dim()
+    if "src" not in op.arguments and _has_sign(op.fake("index")):
+        return _place(op, values, op.fake("index"), 1)
+    size = op.writer.size(op.result.shape[axis])
+    along = op.writer.shape([op.result.shape[axis], *[1] * (op.result.dim() - 1 - axis)])
+    return f"where(reshape(iota({size}), {along}) == {op['index']} % {size}, {values}, {elsewhere})"
 
 
 @rule("constant_pad_nd")
