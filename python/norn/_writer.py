@@ -10,6 +10,7 @@ import torch
 from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils._sympy.functions import FloorDiv, ToFloat
 
 from ._checks import BadValue, Check
 from ._torch import TYPE_NAMES
@@ -54,8 +55,10 @@ def formula(size: Any, name: Callable[[sympy.Symbol], str]) -> str:
         return str(expression) if expression >= 0 else f"({expression})"
     if expression.is_Symbol:
         return name(expression)
-    parts = [formula(argument, name) for argument in expression.args]
     kind = type(expression).__name__
+    if kind in ("TruncToInt", "FloorToInt") and (scaled := _scaled_size(expression.args[0])) is not None:
+        return formula(scaled, name)
+    parts = [formula(argument, name) for argument in expression.args]
     if kind in ("Max", "Min"):
         return f"{kind.lower()}(" * (len(parts) - 1) + parts[0] + "".join(f", {part})" for part in parts[1:])
     operators = {"Add": "+", "Mul": "*", "FloorDiv": "//", "CleanDiv": "//", "Mod": "%", "PythonMod": "%"}
@@ -64,6 +67,15 @@ def formula(size: Any, name: Callable[[sympy.Symbol], str]) -> str:
     if kind not in operators:
         raise Unsupported(f"a size has the form {kind}")
     return f"({f' {operators[kind]} '.join(parts)})"
+
+
+def _scaled_size(product: sympy.Expr) -> sympy.Expr | None:
+    """`int(size * 1.5)` in integers, if the factor has so few bits that the product of floats does not round."""
+    factor, rest = product.as_coeff_Mul()
+    numerator, denominator = float(factor).as_integer_ratio()
+    if isinstance(rest, ToFloat) and rest.args[0].is_nonnegative and 0 < numerator < 2**16:
+        return FloorDiv(rest.args[0] * numerator, denominator)
+    return None
 
 
 def type_name(dtype: torch.dtype) -> str:

@@ -25,7 +25,7 @@ for _name in "logical_and logical_or".split():
 for _name in "eq ne lt le gt ge".split():
     template(f"{_name}.Tensor {_name}.Scalar", _name + "({self}, {other})", compared)
 template("logical_xor", "({self} != 0) ^ ({other} != 0)", compared)
-template("signbit", "({self} < 0) | (1 / {self} < 0)", compared)
+template("signbit prims::signbit", "({self} < 0) | (1 / {self} < 0)", compared)
 template("fmax", "where(isnan({self}) | ({self} < {other}), {other}, {self})")
 template("fmin", "where(isnan({self}) | ({self} > {other}), {other}, {self})")
 for _name, _short in (("left", "l"), ("right", "r")):
@@ -55,6 +55,7 @@ rule("masked_fill.Scalar masked_fill.Tensor")(lambda op: f"where({op['mask']}, {
 template("prims::where", "where({pred}, {a}, {b})", lambda op, name: op[name] if name == "pred" else stored(op, name))
 template("prims::round", "round({self})")
 template("prims::neg", "neg({self})")
+template("prims::abs", "abs({self})")
 template("prims::mul", "{self} * {other}")
 template("prims::div", "{self} / {other}")
 template("prims::fma", "fma({a}, {b}, {c})")

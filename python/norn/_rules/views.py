@@ -7,7 +7,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from .._promotion import stored
 from .._writer import Operation, Text, Unsupported, converted
-from .registry import SOURCES, VIEWS, decomposed, rule, template
+from .registry import SOURCES, VIEWS, rule, template
 
 # Sources
 
@@ -144,11 +144,16 @@ def _written_to_index(op: Operation) -> Text:
 @rule("constant_pad_nd")
 def _pad(op: Operation) -> Text:
     text, amounts = op["self"], op.fake("pad")
-    if not all(statically_known_true(amount >= 0) for amount in amounts):
-        return decomposed(op)
     for index in range(len(amounts) // 2):
-        before, after = map(op.writer.size, amounts[2 * index : 2 * index + 2])
-        text = f"pad({text}, {-1 - index}, {before}, {after}, {stored(op, 'value')})"
+        axis, sides = -1 - index, amounts[2 * index : 2 * index + 2]
+        if all(statically_known_true(side >= 0) for side in sides):
+            before, after = map(op.writer.size, sides)
+            text = f"pad({text}, {axis}, {before}, {after}, {stored(op, 'value')})"
+            continue
+        # A negative amount cuts.
+        places = op.let(f"iota({op.writer.size(op.result.shape[axis])}) - {op.text(op.arguments['pad'][2 * index])}")
+        inside = f"(({places} >= 0) & ({places} < {op.writer.size(op.fake('self').shape[axis])}))"
+        text = f"where({inside}[...{', None' * index}], take({text}, {places}, {axis}), {stored(op, 'value')})"
     return text
 
 
