@@ -29,6 +29,4 @@ NORN_LIBRARY=$build/lib/libnorn.so "$python" -m pip install --quiet --disable-pi
 cd "$build/python-package"
 unset NORN_LIBRARY
 export PYTHONPATH=$PWD NORN_BUILD_DIR=$build NORN_CACHE_DIR=$build/kernel-cache
-# OpenMP's threads spin between loops, which is very slow on a machine that has other work.
-export OMP_WAIT_POLICY=${OMP_WAIT_POLICY:-passive}
 exec "$python" "$@"

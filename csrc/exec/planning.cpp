@@ -9,6 +9,7 @@
 #include "graph/passes/passes.h"
 #include "support/error.h"
 #include "support/float_mode.h"
+#include "support/setting.h"
 
 namespace norn {
 namespace {
@@ -91,7 +92,7 @@ exec::Explanation exec::explain(const Program::State& program) {
 Program::State::State(exec::Planned planned, const CompileOptions& options, const State* caller)
     : exec::Planned(std::move(planned)),
       log(options),
-      processor(options.cpu),
+      processor(options.cpu.empty() ? text_setting("NORN_CPU") : options.cpu),
       compilers({processor}),
       interpreter(backend::of(options.device).interpreter()),
       segments(interpreter ? std::span<segmenter::Segment>() : plan.segments),

@@ -1,14 +1,21 @@
-// Numbers that the environment can set.
+// What the environment can set.
 #pragma once
 
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 
 #include "support/error.h"
 
 namespace norn {
+
+/// The variable `name`, which is empty where it is unset.
+inline std::string text_setting(const char* name) {
+  const char* text = secure_getenv(name);
+  return text ? text : "";
+}
 
 /// The variable `name`, or `value` where it is unset or empty.
 inline std::uint64_t setting(const char* name, std::uint32_t value) {

@@ -38,8 +38,8 @@ class View:
         axes = zip(self.shape, self.byte_strides, strict=True)
         return 0 not in self.shape and any(size > 1 and stride % self.itemsize for size, stride in axes)
 
-    def words(self, shift: int = 0) -> "np.ndarray[Any, Any]":
-        return _dlpack.words_at(self.address + shift, self.shape, self.byte_strides, self.itemsize, self.owner)
+    def words(self) -> "np.ndarray[Any, Any]":
+        return _dlpack.words_at(self.address, self.shape, self.byte_strides, self.itemsize, self.owner)
 
 
 def view_of_array(array: "np.ndarray[Any, Any]") -> View:

@@ -104,6 +104,13 @@ attention_backward.register_fake(_fake_gradients)
 attention.register_autograd(_differentiate, setup_context=_save)
 
 
+def _stand_in(x: Tensor | None) -> Tensor | None:
+    """A view of a tensor that was written to is made again when it is read, which must not happen outside the trace."""
+    if x is None:
+        return None
+    return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device, requires_grad=x.requires_grad)
+
+
 def as_one_operation(
     exact: bool,
     query: Tensor,
@@ -125,7 +132,9 @@ def as_one_operation(
     with disable_proxy_modes_tracing(), torch.no_grad():
         traced = aten.scaled_dot_product_attention.default._op_dk(
             torch.DispatchKey.CompositeImplicitAutograd,
-            *(query, key, value, attn_mask, dropout_p, is_causal),
+            *map(_stand_in, (query, key, value, attn_mask)),
+            dropout_p,
+            is_causal,
             scale=scale,
             enable_gqa=enable_gqa,
         )

@@ -111,20 +111,10 @@ _stands_for(aten.randperm.default, aten.randperm.generator)(
 )
 
 
-@_stands_for(getattr(aten.random, "from"))
 def _integers(x: torch.Tensor, low: Any, high: Any) -> torch.Tensor:
-    """Without `high`, up to the greatest number that the type holds together with all below it."""
-    if high is None and x.dtype == torch.int64 and low in (0, -(2**63)):
-        return _like(x, "bits") & (-1 if low else 2**63 - 1)
-    if high is None and x.is_floating_point():
-        high = round(2 / torch.finfo(x.dtype).eps) + 1
-    elif high is None:
-        high = 2 if x.dtype == torch.bool else min(torch.iinfo(x.dtype).max + 1, 2**63 - 1)
     return _like(x, "randint", low, high)
 
 
-_stands_for(aten.random.default)(lambda x: _integers(x, 0, None))
-_stands_for(aten.random.to)(lambda x, high: _integers(x, 0, high))
 _stands_for(aten.randint.default, aten.randint.generator)(
     lambda high, size, **options: _integers(_new(size, options, torch.int64), 0, high)
 )

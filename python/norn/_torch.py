@@ -12,7 +12,7 @@ from . import _library as c
 from ._boundary import Boundary
 from ._entry import TYPES_BY_NAME, Entry
 from ._frame import Frame
-from ._pages import in_huge_pages
+from ._pages import LEAST_BYTES_TO_KEEP, Workspace, in_huge_pages
 
 # Norn's names for the back end's types. It leaves the 8-bit floats to PyTorch.
 TYPE_NAMES = {getattr(torch, name): each.text for name, each in TYPES_BY_NAME.items() if not name.startswith("float8")}
@@ -43,7 +43,7 @@ class TorchHost:
 
     def allocate(self, shapes: Sequence[Sequence[int]]) -> list[torch.Tensor]:
         return [
-            torch.empty(shape, dtype=dtype, device=device)
+            in_huge_pages(torch.empty(shape, dtype=dtype, device=device))
             for shape, (dtype, device) in zip(shapes, self._outputs, strict=True)
         ]
 
@@ -84,7 +84,8 @@ def _allocate(
 ) -> int | None:
     try:
         device = torch.device("cuda", index) if kind == c.DL_CUDA else torch.device("cpu")
-        memory = in_huge_pages(torch.empty(size, dtype=torch.uint8, device=device))
+        is_kept = device.type == "cpu" and size >= LEAST_BYTES_TO_KEEP
+        memory = Workspace(size) if is_kept else in_huge_pages(torch.empty(size, dtype=torch.uint8, device=device))
     except BaseException as error:
         failures.append(error)
         return None

@@ -9,6 +9,7 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import SkipFrame
 from torch.fx.graph import _BoxedCodeGen
+from torch.utils._python_dispatch import _disable_current_modes
 
 from ._composites import own_composites
 from ._decompositions import decompositions
@@ -72,7 +73,9 @@ def _compile(
 ) -> Callable[[list[Any]], Any]:
     if kind == "inference":
         share_seeds(module)
-    lowering = Lowering(module.graph, exact)
+    # A backward graph is compiled when it first runs, inside whatever modes its caller has entered.
+    with _disable_current_modes():
+        lowering = Lowering(module.graph, exact)
     reports.append(lowering.report(kind))
     # The graph empties its list of arguments, so that each saved activation is freed after its last use.
     lowering.graph.set_codegen(_BoxedCodeGen())

@@ -66,15 +66,12 @@ def test_a_producer_is_told_of_the_legacy_default_stream(kind, version):
     assert np.asarray(a).tolist() == [3, 3, 3] and b.streams == [1] and not live
 
 
-def test_an_unaligned_input_is_read_and_not_updated():
-    upload = norn.Program("input x: u8[12] on 'cpu'\ny = device_copy(x, 'cuda')\noutput y", "cuda")
-    (memory,) = upload(np.frombuffer(b"." + np.float32([5, 7]).tobytes() + b"...", np.uint8))
-    capsule, a = memory.__dlpack__(max_version=(1, 0)), ramp(2)
+def test_an_unaligned_input_is_refused():
+    capsule, a = ramp(3).__dlpack__(max_version=(1, 0)), ramp(2)
     b = Producer(described(capsule).data, [2], offset=1, device=(2, 0))
-    norn.Program(ADD_TO, "cuda")(a, b)
-    assert np.asarray(a).tolist() == [5, 8]
-    with pytest.raises(norn.Error, match="'a' is updated on a GPU, so its address must be a multiple of 4"):
-        norn.Program(ADD_TO, "cuda")(b, a)
+    with pytest.raises(norn.Error, match="the address of input 'b' is no multiple of its 4-byte elements"):
+        norn.Program(ADD_TO, "cuda")(a, b)
+    assert np.asarray(a).tolist() == [0, 1]
 
 
 def test_an_empty_result_has_a_capsule_too():

@@ -1,28 +1,17 @@
-"""Holds pretrained models from the Hugging Face hub to eager: a forward pass and a training step under Norn.
+"""Holds a model's forward and backward passes in exact mode to eager's.
 
-Each is loaded by `from_pretrained` with no further step, so its weights are mapped from their file. The error of a
-result is its distance from eager's, relative to the size of eager's. Under autocast, eager's own distance from its f32
-result is the measure of what is close. Dropout is off, because Norn's masks are not eager's.
+The error of a result is its distance from eager's, relative to the size of eager's. Under autocast, eager's own
+distance from its f32 result is the measure of what is close. Dropout is off, because Norn's masks are not eager's.
 """
 
-import argparse
-import sys
-from collections.abc import Callable
+import contextlib
+from dataclasses import dataclass
 from typing import Any
 
 import norn
 import torch
-import transformers
+from zoo import EXACT, Batch
 
-MODELS = {
-    "distilbert/distilgpt2": "AutoModelForCausalLM",
-    "distilbert/distilbert-base-uncased": "AutoModelForMaskedLM",
-    "cross-encoder/ms-marco-MiniLM-L6-v2": "AutoModelForSequenceClassification",
-    "google-t5/t5-small": "AutoModelForSeq2SeqLM",
-    "microsoft/resnet-50": "AutoModelForImageClassification",
-    "google/vit-base-patch16-224": "AutoModelForImageClassification",
-}
-LEARNING_RATE = 1e-4
 F32_TOLERANCE = 1e-3
 # How many times eager's own error under autocast Norn may be from eager.
 AUTOCAST_TOLERANCE = 3
@@ -30,65 +19,48 @@ AUTOCAST_TOLERANCE = 3
 Results = dict[str, torch.Tensor]
 
 
-def make_batch(name: str) -> dict[str, torch.Tensor]:
-    generator = torch.Generator().manual_seed(0)
-    if "Image" in MODELS[name]:
-        return {"pixel_values": torch.randn(2, 3, 224, 224, generator=generator), "labels": torch.tensor([3, 500])}
-    tokens = torch.randint(1000, 5000, (2, 16), generator=generator)
-    return {"input_ids": tokens, "labels": torch.tensor([0.0, 1.0]) if "Classification" in MODELS[name] else tokens}
+@dataclass(frozen=True)
+class Distance:
+    error: float
+    limit: float
+
+    @property
+    def is_close(self) -> bool:
+        return self.error <= self.limit
 
 
-def train(name: str, prepare: Callable[[Any], Any], autocast: bool) -> Results:
-    """The logits, the gradients of one step of SGD, and the logits after it."""
-    model = getattr(transformers, MODELS[name]).from_pretrained(name)
-    run, batch = prepare(model), make_batch(name)
+def passes(model: Any, batch: Batch, *, exact: bool, autocast: bool) -> Results:
+    """The outputs and all gradients. In exact mode it raises if anything that computes is left to PyTorch."""
 
-    def forward() -> Any:
-        with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
-            return run(**batch)
+    def forward() -> tuple[torch.Tensor, torch.Tensor]:
+        result = model(**batch)
+        if "labels" in batch:
+            return result.logits, result.loss
+        return result.last_hidden_state, result.last_hidden_state.sin().mean() + result.pooler_output.mean()
 
-    with torch.no_grad():
-        results = {"logits": forward().logits}
-    forward().loss.backward()
-    results["gradients"] = torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
-    torch.optim.SGD(model.parameters(), lr=LEARNING_RATE).step()
-    with torch.no_grad():
-        return results | {"logits after a step": forward().logits}
-
-
-def error(got: torch.Tensor, expected: torch.Tensor) -> float:
-    return float((got.float() - expected.float()).square().sum().sqrt() / expected.float().square().sum().sqrt())
+    run = torch.compile(forward, fullgraph=True, **EXACT) if exact else forward
+    model.zero_grad()
+    with norn.exact_only() if exact else contextlib.nullcontext():
+        with torch.autocast(model.device.type, torch.bfloat16, enabled=autocast):
+            outputs, loss = run()
+        loss.backward()
+    gradients = [weight.grad.flatten() for weight in model.parameters() if weight.grad is not None]
+    return {"outputs": outputs.detach(), "gradients": torch.cat(gradients)}
 
 
-def check(name: str) -> bool:
-    exact = train(name, lambda model: model, autocast=False)
-    passed = True
-    for autocast in (False, True):
-        torch.compiler.reset()
-        norn.reports.clear()
-        expected = train(name, lambda model: model, autocast) if autocast else exact
-        got = train(name, lambda model: torch.compile(model, backend="norn"), autocast)
-        fusions = sum(len(report.fusions) for report in norn.reports)
-        print(f"{name}, {'bf16 autocast' if autocast else 'f32'}: {fusions} fusions in {len(norn.reports)} graphs")
-        for what, value in got.items():
-            limit = max(F32_TOLERANCE, AUTOCAST_TOLERANCE * error(expected[what], exact[what]))
-            found = error(value, expected[what])
-            is_close = fusions > 0 and found <= limit and value.dtype == expected[what].dtype
-            print(f"  {what:20} error {found:.1e}, limit {limit:.1e}  {'ok' if is_close else 'WRONG'}", flush=True)
-            passed &= is_close
-    return passed
+def _error(got: torch.Tensor, expected: torch.Tensor) -> float:
+    assert got.dtype == expected.dtype
+    return float((got.double() - expected.double()).norm() / expected.double().norm())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"all, or some of {', '.join(MODELS)}")
-    names = parser.parse_args().models or ["distilbert/distilgpt2"]
-    names = list(MODELS) if names == ["all"] else names
-    if unknown := [name for name in names if name not in MODELS]:
-        parser.error(f"unknown model {unknown[0]}; choose from {', '.join(MODELS)}")
-    transformers.logging.disable_progress_bar()
-    sys.exit(0 if all([check(name) for name in names]) else 1)
-
-
-if __name__ == "__main__":
-    main()
+def distances(model: Any, batch: Batch, autocast: bool) -> dict[str, Distance]:
+    """Of the outputs and of the gradients. Batch norms use the batch's statistics, as they do in training."""
+    for module in model.modules():
+        module.training = isinstance(module, torch.nn.BatchNorm2d)
+    expected = passes(model, batch, exact=False, autocast=autocast)
+    precise = passes(model, batch, exact=False, autocast=False) if autocast else expected
+    found = {}
+    for name, got in passes(model, batch, exact=True, autocast=autocast).items():
+        own_error = _error(expected[name].float(), precise[name])
+        found[name] = Distance(_error(got, expected[name]), max(F32_TOLERANCE, AUTOCAST_TOLERANCE * own_error))
+    return found

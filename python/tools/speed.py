@@ -2,12 +2,13 @@
 
 import itertools
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from zoo import EXACT, Model, random_tokens
+from zoo import EXACT, Model, in_new_process, random_tokens
 
 PROMPT, NEW_TOKENS = 64, 32
 PREFILL = 512
@@ -78,12 +79,23 @@ def training(model: Any, prepare: Prepare) -> Trial:
 WORKLOADS = {"decoding": decoding, "prefill": prefill, "training": training}
 
 
-def race(model: Model, dtype: torch.dtype, workload: str, contenders: list[str], rounds: int) -> dict[str, float]:
+def race(model: Model, workload: str, contenders: list[str], rounds: int) -> dict[str, float]:
     """Each contender's median, in seconds."""
     torch.compiler.reset()
-    loaded = model.load(dtype)
+    loaded = model.load()
     trials = {name: WORKLOADS[workload](loaded, CONTENDERS[name]) for name in contenders}
     # The contenders share one budget of compilations, and past it PyTorch would run them uncompiled.
     with torch._dynamo.config.patch(recompile_limit=32, fail_on_recompile_limit_hit=True):
         turns = [{name: trial() for name, trial in trials.items()} for _ in range(WARM_UPS + rounds)]
     return {name: statistics.median(turn[name] for turn in turns[WARM_UPS:]) for name in contenders}
+
+
+def first_call(model: Model, contender: str) -> float:
+    """The seconds of a first prefill, with its compilation, in a new process whose caches are empty."""
+    with tempfile.TemporaryDirectory() as caches:
+        folders = {"NORN_CACHE_DIR": f"{caches}/norn", "TORCHINDUCTOR_CACHE_DIR": f"{caches}/inductor"}
+        return float(in_new_process(_first_call, model, contender, **folders))
+
+
+def _first_call(model: Model, contender: str) -> float:
+    return prefill(model.load(), CONTENDERS[contender])()

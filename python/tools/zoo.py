@@ -1,7 +1,12 @@
 """The pretrained models, loaded by name from the Hugging Face hub as a user would, and batches for them."""
 
+import multiprocessing
+import os
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import torch
 import transformers
@@ -20,24 +25,29 @@ class Model:
     def is_language_model(self) -> bool:
         return self.loader == "AutoModelForCausalLM"
 
-    def load(self, dtype: torch.dtype = torch.float32) -> Any:
-        """Its weights stay mapped from their file, if that has this type."""
-        model = getattr(transformers, self.loader).from_pretrained(self.name, dtype=dtype)
+    def load(self) -> Any:
+        """In f32. Its weights stay mapped from their file, if that has this type."""
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        model = getattr(transformers, self.loader).from_pretrained(self.name, dtype=torch.float32)
         if self.is_language_model:
             # Without it GPT-2 logs a warning, at which PyTorch would cut the graph.
             model.loss_type = "ForCausalLM"
         return model
 
-    def batch(self) -> Batch:
-        """Two images, or two texts of which one is padded, with labels if the model takes them."""
+    def batch(self, device: str) -> Batch:
+        """Two images, or two texts of which the last is padded, with labels if the model takes them."""
+        return {name: tensor.to(device) for name, tensor in self._batch().items()}
+
+    def _batch(self) -> Batch:
         if "Image" in self.loader:
             pixels = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
             return {"pixel_values": pixels, "labels": torch.tensor([3, 500])}
-        batch = self.tokenized(["The same seed gives the same bits, wherever the model runs.", "So does a short text."])
+        batch = self._tokenized(["The same seed gives the same bits, wherever the model runs.", "So does a short text."])
         labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
         return batch if self.loader == "AutoModel" else batch | {"labels": labels}
 
-    def tokenized(self, texts: list[str]) -> Batch:
+    def _tokenized(self, texts: list[str]) -> Batch:
         tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, padding_side="right")
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         return dict(tokenizer(texts, padding=True, return_tensors="pt"))
@@ -55,3 +65,9 @@ MODELS = {
 
 def random_tokens(rows: int, length: int) -> torch.Tensor:
     return torch.randint(1000, 5000, (rows, length), generator=torch.Generator().manual_seed(0))
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any, **environment: str) -> Any:
+    """Its result, from a process that has compiled nothing yet and has these variables too."""
+    with mock.patch.dict(os.environ, environment), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

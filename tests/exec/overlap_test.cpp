@@ -19,7 +19,8 @@ TensorView random_view(std::mt19937& random) {
   const auto between = [&](int low, int high) { return low + static_cast<std::int64_t>(random() % (high - low + 1)); };
   TensorView view;
   view.dtype = std::array{u8, f16, f32, f64}[random() % 4];
-  view.data = kMiddle + between(-12, 12) * static_cast<std::int64_t>(size_of(view.dtype));
+  view.data = kMiddle + between(-12, 12) * static_cast<std::int64_t>(size_of(view.dtype)) +
+              (random() % 4 == 0 ? between(1, 7) : 0);
   view.rank = static_cast<int>(between(0, 4));
   for (int axis = 0; axis < view.rank; ++axis) {
     view.sizes[axis] = between(1, 4);

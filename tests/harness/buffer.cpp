@@ -30,6 +30,7 @@ std::shared_ptr<char> between_guard_pages(std::size_t bytes, std::size_t page) {
 Layout random_layout(const Sizes& shape, Random& random, bool may_repeat) {
   Layout layout{.strides = Sizes(shape.size()), .at_end = random.percent(50)};
   if (random.percent(30)) layout.offset = random.between(1, 3);
+  layout.odd_bytes = layout.offset == 3 ? 1 : 0;
   std::vector<int> order = random.permutation(shape.size());
   if (random.percent(60)) std::ranges::sort(order, std::greater{});
   std::int64_t stride = random.percent(12) ? random.between(2, 3) : 1;
@@ -73,7 +74,8 @@ Buffer::Buffer(const Array& contents, Device device, const Layout& layout) : vie
   // The stand-in itself checks the bounds of an allocation, for reads too.
   const bool is_gpu = device.kind == Device::Kind::cuda;
   const std::size_t margin = is_gpu && !driver().is_stand_in ? kGuardBytesOnGpu : 0;
-  const std::size_t page = sysconf(_SC_PAGESIZE), lead = margin + layout.offset * element;
+  const std::size_t page = sysconf(_SC_PAGESIZE);
+  const std::size_t lead = margin + layout.offset * element + (is_gpu ? 0 : layout.odd_bytes);
   bytes_ = std::max<std::size_t>(lead + extent + margin, 1);
   const std::size_t pages = (bytes_ + page - 1) / page * page;
   if (!is_gpu) bytes_ = pages;

@@ -14,6 +14,8 @@ struct Layout {
   int offset = 0;
   /// On the CPU: puts the highest element against a guard page, in place of the lowest.
   bool at_end = false;
+  /// On the CPU: bytes to add to `offset`, which may leave every element unaligned.
+  int odd_bytes = 0;
 };
 
 /// Permuted, padded, reversed or misaligned; with zero strides too if `may_repeat`.

@@ -5,6 +5,7 @@ from . import (  # noqa: F401  (fill the tables)
     convolutions,
     draws,
     elementwise,
+    embeddings,
     grids,
     indexing,
     lines,

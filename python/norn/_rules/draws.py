@@ -13,7 +13,6 @@ _LAWS = {
     "cauchy": "cauchy({shape}, {dtype}, {key})",
     "bernoulli": "bernoulli({shape}, {0}, {key})",
     "randint": "randint({shape}, {0}, {1}, i64, {key})",
-    "bits": "random_bits({shape}, i64, {key})",
     "geometric": "geometric({shape}, {0}, {dtype}, {key})",
     "poisson": "poisson({shape}, {0}, {dtype}, {key})",
     "binomial": "binomial({shape}, {0}, {1}, {dtype}, {key})",

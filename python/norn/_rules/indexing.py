@@ -40,12 +40,6 @@ def _checked_index(op: Operation) -> str:
 # Along one axis
 
 
-@rule("embedding")
-def _embedding(op: Operation) -> Text:
-    in_range(op, op["indices"], op.fake("weight").shape[0])
-    return f"take({op['weight']}, {op['indices']}, 0)"
-
-
 @rule("index_select")
 def _index_select(op: Operation) -> Text:
     return f"reshape(take({_with_an_axis(op, 'self')}, {_checked_index(op)}, {op['dim']}), {op.shape})"

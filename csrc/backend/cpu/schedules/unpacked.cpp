@@ -47,6 +47,10 @@ int terms_in_lane(const Context& context, const Unpacked& plan) {
   return plan.narrow_load ? kWordBytes / byte_width(context.node(*plan.narrow_load).dtype) : plan.terms.in_word;
 }
 
+/// Whether memory is quickest when it is asked for just ahead of the reads, and in order. So it is on a Zen 5. A Zen 3
+/// has fewer lines in flight for each stream, and fewer ways to hold them in its first level.
+bool has_deep_streams(const Target& target) { return target.vector_bytes == 64; }
+
 /// Half of them all.
 int registers_for_chains(const Target& target) { return target.vector_bytes == 64 ? 16 : 8; }
 
@@ -78,7 +82,7 @@ void shape_down_columns(Context& context, const Expr& rows, Unpacked& plan) {
 void shape_along_rows(Context& context, const Expr& rows, Unpacked& plan) {
   // The longer the runs, the quicker memory gives them. The waiting chains and the totals fit the second-level cache.
   constexpr int kMostColumnsOfOneRow = 32768, kMostColumns = 2048;
-  // The processor follows only so many streams through memory. With more rows, half of them are being prefetched.
+  // The processor follows only so many streams through memory. Where the next rows are prefetched, they take half.
   constexpr int kStreams = 16;
   // A tile has at least four chains, to hide a multiply-add's latency, and is at most four rows high if it can be.
   constexpr int kLeastChains = 4;
@@ -87,7 +91,8 @@ void shape_along_rows(Context& context, const Expr& rows, Unpacked& plan) {
   plan.columns = class_of_columns(context, plan, is_one_row ? kLeastChains : registers / kLeastChains);
   plan.rows = class_of_rows(context, rows, registers * lanes / std::max(plan.columns, lanes));
   const bool is_one_tile = context.probe.at_most(plan.right.columns, kMostLanes, "whether a product's rows are short");
-  plan.rows_together = is_one_tile ? kProductChunk : is_one_row ? kStreams : kStreams / 2;
+  const int streams_read = is_one_row && has_deep_streams(context.target) ? kStreams : kStreams / 2;
+  plan.rows_together = is_one_tile ? kProductChunk : streams_read;
   plan.most_columns = is_one_row ? kMostColumnsOfOneRow : kMostColumns;
 }
 
@@ -295,15 +300,20 @@ class Writer {
     }
   }
 
-  /// One row goes through memory so quickly that only what is just ahead of it need be asked for.
+  /// In deep streams, one row goes through memory so quickly that only what is just ahead of it need be asked for.
   void prefetch_along_rows(Value k, Value column) {
-    if (plan_.rows == 1) return prefetch_line(out_, right_, k, column + kColumnsAhead, plan_.columns, 1);
+    if (plan_.rows == 1 && has_deep_streams(out_.context.target))
+      return prefetch_line(out_, right_, k, column + kColumnsAhead, plan_.columns, 1);
     prefetch_line(out_, right_, k + plan_.rows_together, column, plan_.columns, 2);
   }
 
-  /// The next tile's columns usually follow each other in memory, which is quickest when it is read in order.
+  /// The next tile's columns usually follow each other in memory, which is asked for in order: as one run, or as one
+  /// for each cache line that a step reads.
   void prefetch_next_tile(Value k, Value column) {
-    prefetch_line(out_, right_, column + plan_.columns, k * plan_.columns, plan_.step * plan_.columns, 2);
+    const int in_run =
+        has_deep_streams(out_.context.target) ? plan_.columns : std::min(plan_.columns, kLineBytes / kShuffleBytes);
+    for (int first = 0; first < plan_.columns; first += in_run)
+      prefetch_line(out_, right_, column + (plan_.columns + first), k * in_run, plan_.step * in_run, 2);
   }
 
   Emitter& out_;
