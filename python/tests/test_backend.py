@@ -99,10 +99,10 @@ def test_checkpoint_gives_the_gradient_of_the_masks_drawn(inside, device):
     torch.testing.assert_close(torch.autograd.grad(y.sum(), x), expected)
 
 
-def test_regions_grow_until_a_matrix_product_would_close_a_cycle():
+def test_regions_grow_until_an_operation_of_pytorchs_would_close_a_cycle():
     def function(x, w):
         a = x.exp()
-        return (a @ w + a).tanh(), a.sum(0), (w @ w).sin()
+        return (a.sort().values + a).tanh(), a.sum(0), w.sort().values.sin()
 
     x, w = torch.randn(4, 8), torch.randn(8, 8)
     torch.testing.assert_close(compiled(function)(x, w), function(x, w))
@@ -111,16 +111,23 @@ def test_regions_grow_until_a_matrix_product_would_close_a_cycle():
         ("aten.exp", "aten.sum"),
         ("aten.add", "aten.tanh", "aten.sin"),
     ]
-    assert "2 x aten.mm: matrix products stay with PyTorch" in str(report)
+    assert "2 x aten.sort: Norn would order ties unlike eager" in str(report)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_takes_products_only_where_it_is_faster(dtype, device):
+    x = torch.randn(8, 8, dtype=dtype, device=device)
+    torch.testing.assert_close(compiled(lambda x: (x @ x).sin())(x), (x @ x).sin())
+    assert ("aten.mm" in taken()) == (device == "cpu" and dtype == torch.float32) == ("aten.mm" not in left())
 
 
 def test_views_stay_views_and_results_keep_their_strides(device):
-    def function(x, w):
+    def function(x):
         y = x.permute(2, 0, 1).exp()
-        return y[1:].transpose(0, 2), y, y[0].t() @ w.t(), x[1]
+        return y[1:].transpose(0, 2), y, y[0].t().sort().values, x[1]
 
-    x, w = torch.randn(3, 4, 5, device=device), torch.randn(6, 3, device=device)
-    got, expected = compiled(function)(x, w), function(x, w)
+    x = torch.randn(3, 4, 5, device=device)
+    got, expected = compiled(function)(x), function(x)
     torch.testing.assert_close(got, expected, check_stride=True)
     assert got[0].untyped_storage().data_ptr() == got[1].untyped_storage().data_ptr()
     assert got[3].data_ptr() == x[1].data_ptr()
@@ -146,7 +153,7 @@ def test_says_what_it_left_and_why():
     torch.manual_seed(1)
     torch.testing.assert_close(got, function(x, z))
     assert {(item.operation, item.reason) for item in norn.reports[0].left} >= {
-        ("aten.sort", "Norn has no rule for it"),
+        ("aten.sort", "Norn would order ties unlike eager"),
         ("aten.rand", "it draws from PyTorch's generator"),
         ("aten.mul", "Norn has no torch.complex64"),
         ("aten.mul", "a size is not known when the graph starts"),

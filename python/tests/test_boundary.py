@@ -215,7 +215,7 @@ def test_two_updates_of_the_same_unaligned_memory_are_refused():
     program = norn.Program("input a: f32[2]\ninput b: f32[2]\nupdate a = a + 1\nupdate b = b + 2")
     memory = unaligned(torch.zeros(4))
     program(memory[:2], memory[2:])
-    with pytest.raises(norn.Error, match="shares memory"):
+    with pytest.raises(norn.Error, match="'a' is written, but overlaps input 'b'"):
         program(memory[:2], memory[1:3])
     assert memory.tolist() == [1, 1, 2, 2]
 

@@ -1,4 +1,4 @@
-"""A training step of BERT and GPT-2."""
+"""A training step of BERT and GPT-2, in the default mode."""
 
 import norn
 import pytest
@@ -8,8 +8,7 @@ from support import first_seed, left, masks_of, taken
 
 MODELS = ["bert", "gpt2"]
 LAYERS = 2
-PYTORCHS = {"addmm", "mm", "bmm", "embedding", "embedding_dense_backward", "nll_loss_forward", "randint"}
-PYTORCHS |= {"gather", "index", "arange", "cumsum"}  # Positions and the attention mask.
+PYTORCHS = {"cpu": {"randint"}, "cuda": {"randint", "addmm", "mm", "bmm"}}
 
 
 def make_model(name, p, device, layers=LAYERS):
@@ -66,7 +65,7 @@ def test_matches_eager_without_dropout_at_every_length_from_one_compilation(name
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_with_dropout_repeats_and_is_right_and_leaves_only_matrix_products_and_indexing(name, device):
+def test_with_dropout_repeats_and_is_right_and_leaves_only_the_seed_and_a_gpus_products(name, device):
     model = make_model(name, 0.1, device)
     compiled = torch.compile(model, backend="norn", fullgraph=True)
     for length in (12, 7):
@@ -78,15 +77,16 @@ def test_with_dropout_repeats_and_is_right_and_leaves_only_matrix_products_and_i
     assert step(model, compiled, batch, seed=2)["loss"] != got["loss"]
 
     assert len(norn.reports) == 2
-    assert {operation.removeprefix("aten.") for operation in left()} <= PYTORCHS
+    assert {operation.removeprefix("aten.") for operation in left()} <= PYTORCHS[device]
     count = taken().count
     assert count("norn.keep_mask") == 2 * (3 * LAYERS + 1)
     assert count("aten._softmax") == count("aten._softmax_backward_data") == LAYERS
     norms = sum(isinstance(module, torch.nn.LayerNorm) for module in model.modules())
     assert count("aten.native_layer_norm") == count("aten.native_layer_norm_backward") == norms
     assert count("aten.gelu_backward") == LAYERS + 1 if name == "bert" else count("aten.tanh_backward") == LAYERS
-    # Equal layers share their programs.
-    assert all(len({fusion.program for fusion in report.fusions}) < len(report.fusions) for report in norn.reports)
+    if device == "cuda":
+        # Equal layers share their programs.
+        assert all(len({fusion.program for fusion in report.fusions}) < len(report.fusions) for report in norn.reports)
 
 
 @pytest.mark.parametrize("name", MODELS)

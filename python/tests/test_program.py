@@ -4,6 +4,7 @@ import dataclasses
 import importlib.metadata
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import norn
@@ -139,3 +140,15 @@ def test_casts_every_half_to_eight_bits_as_pytorch_does(device, wide, narrow):
     assert y.dtype == narrow
     assert torch.equal(y.cpu().view(torch.uint8)[is_number], x.to(narrow).view(torch.uint8)[is_number])
     torch.testing.assert_close(back.cpu(), x.to(narrow).float(), rtol=0, atol=0, equal_nan=True)
+
+
+def test_large_temporaries_are_kept_for_the_next_call_and_shared_by_no_two():
+    program = norn.Program("dim n\nscalar k: i64\ny = sum(segment_boundary(iota(n, i64) + k))\noutput y")
+    count = 5_000_000
+    program(0, count)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        program(0, count - 1)
+    assert sum(max(event.self_cpu_memory_usage, 0) for event in profile.events()) < count
+    with ThreadPoolExecutor(3) as pool:
+        sums = pool.map(lambda k: program(k, count + k)[0].item(), range(9))
+    assert list(sums) == [(count + k) * (count + k - 1) // 2 + k * (count + k) for k in range(9)]
