@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md", "docs/exact.md"])
 def test_samples_run(page, capsys):
     manual = (ROOT / page).read_text()
     samples = re.findall(r"```python\n(.*?)```\s*(?:```text\n(.*?)```)?", manual, re.DOTALL)
