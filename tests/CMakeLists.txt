@@ -1,5 +1,6 @@
 # One GoogleTest program for each folder. The folders mirror those of csrc/.
 find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # Tests spend their time in the library, and compile in half the time like this.
 add_compile_options($<$<CONFIG:Release>:-O1>)
@@ -103,6 +104,18 @@ target_compile_definitions(norn_test_cli PRIVATE NORN_COMMAND="$<TARGET_FILE:nor
   NORN_STAND_IN="${PROJECT_BINARY_DIR}/sim/libcuda.so.1" NORN_TESTS_HAVE_CUDA=$<BOOL:${NORN_HAS_CUDA}>)
 if(TARGET norn_sim)
   add_dependencies(norn_test_cli norn_sim)
+endif()
+
+# It looks inside the library, so it links the command's objects with the library's parts in place of libnorn.
+norn_test(selftest norn_exec ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_sources(norn_test_selftest PRIVATE $<TARGET_OBJECTS:norn_cli>)
+add_test(NAME selftest_cpu COMMAND norn_command selftest)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_test(NAME selftest_sse COMMAND norn_command selftest --cpu x86-64-v2 --threads 1)
+endif()
+if(TARGET norn_sim)
+  add_test(NAME selftest_stand_in COMMAND norn_command selftest --device cuda)
+  set_tests_properties(selftest_stand_in PROPERTIES ENVIRONMENT NORN_CUDA_DRIVER=$<TARGET_FILE:norn_sim>)
 endif()
 
 file(GLOB backend_sources CONFIGURE_DEPENDS backend/*.cpp)

@@ -1,4 +1,4 @@
-// The five subcommands, and how they print.
+// The subcommands that take a fusion, and how they print.
 #include "commands.h"
 
 #include <algorithm>

@@ -7,6 +7,7 @@
 
 #include "arguments.h"
 #include "commands.h"
+#include "selftest.h"
 
 namespace norn::cli {
 namespace {
@@ -37,27 +38,32 @@ std::uint64_t number(const std::string& text, std::uint64_t max = UINT64_MAX) {
   return *value;
 }
 
+/// Where and how to run, none of which changes a result.
+void add_device_options(CLI::App* command, Options& o) {
+  add(command, "--device", "NAME", "cpu (the default), cuda, cuda:N or reference",
+      [&](const std::string& text) { o.compile.device = Device::parse(text); });
+  add(command, "--threads", "N", "The most CPU threads to use (default: all)",
+      [&](const std::string& text) { o.threads = static_cast<int>(number(text, 1 << 16)); });
+  command->add_flag_callback("--no-fuse", [&] { o.compile.fuse = false; }, "Give each operation its own kernel");
+  command->add_option("--cpu", o.compile.cpu, "An LLVM processor, such as x86-64-v2 (default: this one)")
+      ->type_name("NAME");
+}
+
 CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& help, Options& o) {
   CLI::App* command = app.add_subcommand(name, help);
   command->add_option("FILE", o.file, "A fusion in the .norn format")->required()->type_name("");
   command->add_option("ARGS", o.words, "A .npy file for an input, or a number for a scalar or a dim")
       ->type_name("name=value");
-  add(command, "--device", "NAME", "cpu (the default), cuda, cuda:N or reference",
-      [&](const std::string& text) { o.compile.device = Device::parse(text); });
+  add_device_options(command, o);
   add(command, "--seed", "N", "The generator's seed (default 0)",
       [&](const std::string& text) { o.seed = number(text); });
   add(command, "--offset", "N", "The generator's offset, a multiple of 4 (default 0)",
       [&](const std::string& text) { o.offset = number(text); });
-  add(command, "--threads", "N", "The most CPU threads to use (default: all)",
-      [&](const std::string& text) { o.threads = static_cast<int>(number(text, 1 << 16)); });
   add(command, "--rng-order", "ORDER", "definition (the default), or relaxed, which can fuse more",
       [&](const std::string& text) {
         require(text == "definition" || text == "relaxed", "definition or relaxed", text);
         o.compile.rng_order = text == "relaxed" ? RngOrder::relaxed : RngOrder::definition;
       });
-  command->add_flag_callback("--no-fuse", [&] { o.compile.fuse = false; }, "Give each operation its own kernel");
-  command->add_option("--cpu", o.compile.cpu, "An LLVM processor, such as x86-64-v2 (default: this one)")
-      ->type_name("NAME");
   command->add_option("--plugin", o.plugins, "A shared library that registers custom operations; may be repeated")
       ->type_name("FILE")
       ->allow_extra_args(false);
@@ -97,10 +103,13 @@ int dispatch(int argc, char** argv) {
   CLI::App* checking = add_command(app, "check", "Run twice, and compare with the reference interpreter", o);
   add_command(app, "bench", "Time the compiler, each kernel and a whole call", o)
       ->add_flag("--json", o.json, "As JSON");
+  CLI::App* testing =
+      app.add_subcommand("selftest", "Check that this machine gives the bits recorded for this release");
+  add_device_options(testing, o);
 
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("One of run, explain, emit, check and bench");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("One of run, explain, emit, check, bench and selftest");
     for (const std::string& word : o.words) {
       const std::size_t equals = word.find('=');
       if (equals == 0 || equals == std::string::npos) throw CLI::ValidationError("'" + word + "' is not name=value");
@@ -112,6 +121,7 @@ int dispatch(int argc, char** argv) {
   if (running->parsed()) return run(o);
   if (explaining->parsed()) return explain(o);
   if (checking->parsed()) return check(o);
+  if (testing->parsed()) return selftest(corpus(), o);
   if (!emitting->parsed()) return bench(o);
   const bool is_for_gpu = o.stage == Stage::cuda || o.stage == Stage::ptx || o.stage == Stage::cubin ||
                           (o.stage == Stage::kernel && !o.architecture.empty());
