@@ -3,7 +3,11 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_path(NORN_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+# LLVM's package matches only its own minor version, so no range can be asked for. LLVM_DIR chooses another than 19.
+find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+if(LLVM_VERSION_MAJOR LESS 19)
+  message(FATAL_ERROR "Norn needs LLVM 19 or later, but found ${LLVM_VERSION} in ${LLVM_DIR}; set LLVM_DIR")
+endif()
 llvm_map_components_to_libnames(NORN_LLVM_LIBRARIES orcjit scalaropts nativecodegen)
 
 set(NORN_HAS_CUDA OFF)

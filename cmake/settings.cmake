@@ -25,6 +25,9 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 # The interpreter defines every result, so a parent project's floating-point flags must not reach it.
 add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-fsigned-char) # As on x86-64.
+endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-sign-compare)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized) # GCC 12 reports both falsely inside libstdc++.

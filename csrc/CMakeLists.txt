@@ -52,7 +52,7 @@ target_include_directories(norn_cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(norn_cpu PRIVATE ${NORN_LLVM_LIBRARIES})
 # Cached objects depend on the translation, and on what the kernel IR's numbers mean, as well as on a kernel.
 file(GLOB translation CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backend/cpu/translate*)
-list(APPEND translation backend/cpu/compiler.cpp kernel/code.h kernel/fingerprint.cpp)
+list(APPEND translation backend/cpu/compiler.cpp backend/cpu/processor.cpp kernel/code.h kernel/fingerprint.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${translation})
 set(translation_hash)
 foreach(file ${translation})

@@ -58,6 +58,9 @@ class Signal {
         if (met()) return;
 #if defined(__x86_64__)
         __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        // `yield` does nothing on a core with one hardware thread.
+        asm volatile("isb");
 #endif
       }
       sched_yield();

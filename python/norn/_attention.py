@@ -7,12 +7,12 @@ import math
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 
 from ._seeds import new_seed
 
 aten = torch.ops.aten
-Tensor = torch.Tensor
 
 
 def _formula(

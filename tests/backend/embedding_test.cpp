@@ -10,6 +10,8 @@
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
+#else
+#include <fpu_control.h>
 #endif
 
 namespace {
@@ -175,7 +177,14 @@ TEST_P(BackEnd, TheCallersFloatModeChangesNothingAndComesBack) {
     if (rounding != FE_UPWARD) _mm_setcsr(_mm_getcsr() | kFlushDenormals);
     const auto mode = [] { return _mm_getcsr() & ~kStatusFlags; };
 #else
-    const auto mode = [] { return std::fegetround(); };
+    // Flushing of floats and of halves, one NaN for all, and the other format of halves.
+    constexpr unsigned kUnusualArithmetic = 1 << 24 | 1 << 19 | 1 << 25 | 1 << 26;
+    const auto mode = [] {
+      fpu_control_t word = 0;
+      _FPU_GETCW(word);
+      return word;
+    };
+    if (rounding != FE_UPWARD) _FPU_SETCW(mode() | kUnusualArithmetic);
 #endif
     const auto before = mode();
     const Results actual = run(program(text), call, {.threads = 3});

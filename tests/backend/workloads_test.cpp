@@ -75,7 +75,7 @@ TEST_P(Compiled, WorkloadsNeedNoMemoryButTheirPartials) {
 
 TEST(Processors, AllGiveTheInterpretersBitsOnTheWorkloads) {
   const Strings levels = processor_levels();
-  if (levels.empty()) GTEST_SKIP() << "the host is not x86-64";
+  if (levels.empty()) GTEST_SKIP() << "the host has none of the named levels of instructions";
   for (const Workload& job : kWorkloads) {
     const Program reference = build(workload(job.name), Device::reference());
     const Call call = random_call(reference, job.quick[1], 1, {.values = true});

@@ -57,6 +57,8 @@ std::vector<std::string> processor_levels() {
   if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     levels.emplace_back("x86-64-v4");
   }
+#else
+  levels.emplace_back("armv8-a");
 #endif
   return levels;
 }

@@ -13,8 +13,22 @@ namespace {
 // For a host that does not tell. Too large a guess only leaves stores as they usually are.
 constexpr std::uint32_t kUnknownMib = 256;
 
+/// The folder of the deepest cache from the third level on. An Arm host may tell of none, though it has one.
+std::string last_level_folder() {
+  std::string found;
+  int deepest = 2;
+  for (int index = 0, level = 0;; ++index) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
+    if (!(std::ifstream(folder + "level") >> level)) return found;
+    if (level <= deepest) continue;
+    deepest = level;
+    found = folder;
+  }
+}
+
 std::uint32_t host_mib() {
-  const std::string folder = "/sys/devices/system/cpu/cpu0/cache/index3/";
+  const std::string folder = last_level_folder();
+  if (folder.empty()) return kUnknownMib;
   std::uint32_t kib = 0, sharers = 0;
   std::ifstream(folder + "size") >> kib;
   std::ifstream map(folder + "shared_cpu_map");

@@ -3,20 +3,10 @@
 
 #include <memory>
 
+#include "backend/cpu/processor.h"
 #include "lower/variant.h"
 
 namespace norn::cpu {
-
-struct Processor {
-  std::string name;
-  std::string features;
-  lower::Target target;
-  /// The narrowest element that it can load and store under a mask, in bytes.
-  int masked_bytes = 16;
-
-  /// The host for an empty name. Refuses a processor with instructions that the host lacks.
-  static Processor named(const std::string& name);
-};
 
 enum class Output : std::uint8_t { llvm, assembly, object };
 

@@ -5,6 +5,7 @@
 #include "backend/cpu/translate.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
@@ -22,6 +23,8 @@ using kernel::Instruction;
 using Space = kernel::Memory::Space;
 using Value = llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
+
+constexpr int kLeastLanesOfDot = 4;
 
 class Translator {
  public:
@@ -147,33 +150,36 @@ class Translator {
     return in.size() == 1 ? b_.CreateShuffleVector(front, picks) : b_.CreateShuffleVector(front, padded(in[1]), picks);
   }
 
-  /// One instruction for each register, which is of 128, 256 or 512 bits.
+  /// One instruction for each register.
   Value* dot(const Instruction& x, llvm::ArrayRef<Value*> in) {
-    constexpr Intrinsic::ID kOfBytes[] = {Intrinsic::x86_avx512_vpdpbusd_128, Intrinsic::x86_avx512_vpdpbusd_256,
-                                          Intrinsic::x86_avx512_vpdpbusd_512};
-    constexpr Intrinsic::ID kOfPairs[] = {Intrinsic::x86_sse2_pmadd_wd, Intrinsic::x86_avx2_pmadd_wd,
-                                          Intrinsic::x86_avx512_pmaddw_d_512};
-    constexpr int kLeastLanes = 4;
-    const auto kind = static_cast<kernel::Dot>(x.value);
-    ensure(kind != kernel::Dot::i8_by_i8 && x.lanes >= kLeastLanes, "a CPU has no such dot product");
+    ensure(x.lanes >= kLeastLanesOfDot, "a CPU has no such dot product");
     const int lanes = std::min(x.lanes, processor_.target.vector_bytes / byte_width(i32));
-    const int size = std::countr_zero<unsigned>(lanes / kLeastLanes);
-
     llvm::SmallVector<Value*> sums;
     for (int first = 0; first < x.lanes; first += lanes) {
       const auto part = [&](int operand) {
         return b_.CreateShuffleVector(in[operand], llvm::createSequentialMask(first, lanes, 0));
       };
-      Value *sum = part(0), *a = part(1), *b = part(2);
-      if (kind == kernel::Dot::u8_by_i8) {
-        sums.push_back(b_.CreateIntrinsic(kOfBytes[size], {}, {sum, a, b}));
-      } else {
-        llvm::Type* pairs = b_.type(i16, 2 * lanes);
-        sums.push_back(b_.CreateAdd(
-            sum, b_.CreateIntrinsic(kOfPairs[size], {}, {b_.CreateBitCast(a, pairs), b_.CreateBitCast(b, pairs)})));
-      }
+      sums.push_back(dot_in_register(static_cast<kernel::Dot>(x.value), lanes, part(0), part(1), part(2)));
     }
     return sums.size() == 1 ? sums[0] : llvm::concatenateVectors(b_, sums);
+  }
+
+  Value* dot_in_register(kernel::Dot kind, int lanes, Value* sum, Value* a, Value* b) {
+    // For registers of 128, 256 and 512 bits.
+    constexpr Intrinsic::ID kOfBytes[] = {Intrinsic::x86_avx512_vpdpbusd_128, Intrinsic::x86_avx512_vpdpbusd_256,
+                                          Intrinsic::x86_avx512_vpdpbusd_512};
+    constexpr Intrinsic::ID kOfPairs[] = {Intrinsic::x86_sse2_pmadd_wd, Intrinsic::x86_avx2_pmadd_wd,
+                                          Intrinsic::x86_avx512_pmaddw_d_512};
+    const int size = std::countr_zero<unsigned>(lanes / kLeastLanesOfDot);
+    const auto call = [&](Intrinsic::ID id, llvm::Type* terms, llvm::SmallVector<Value*> operands) {
+      operands.append({b_.CreateBitCast(a, terms), b_.CreateBitCast(b, terms)});
+      return b_.CreateIntrinsic(sum->getType(), id, operands);
+    };
+    llvm::Type* bytes = b_.type(i8, 4 * lanes);
+    if (kind == kernel::Dot::i16_by_i16) return b_.CreateAdd(sum, call(kOfPairs[size], b_.type(i16, 2 * lanes), {}));
+    if (kind == kernel::Dot::i8_by_i8) return call(Intrinsic::aarch64_neon_sdot, bytes, {sum});
+    // LLVM takes its operands as words before release 22, and as bytes from then on.
+    return call(kOfBytes[size], Intrinsic::getType(b_.getContext(), kOfBytes[size])->getParamType(1), {sum});
   }
 
   Value* compare(Op op, DType dtype, Value* a, Value* b) {
@@ -256,6 +262,7 @@ void translate(const kernel::Function& function, const std::string& name, const 
   result->setDoesNotThrow();
   result->addParamAttr(3, llvm::Attribute::NoAlias);
   result->addFnAttr("prefer-vector-width", std::to_string(8 * processor.target.vector_bytes));
+  result->addFnAttr("tune-cpu", processor.tuned_for);
   Translator(function, processor, *result).run();
 }
 
