@@ -57,7 +57,6 @@ template("prims::round", "round({self})")
 template("prims::neg", "neg({self})")
 template("prims::abs", "abs({self})")
 template("prims::mul", "{self} * {other}")
-template("prims::div", "{self} / {other}")
 template("prims::fma", "fma({a}, {b}, {c})")
 template("clone lift_fresh_copy", "{self}", stored)
 template("prims::convert_element_type", "{a}", stored)
@@ -136,6 +135,12 @@ def _rounded_division(op: Operation) -> Text:
     if (mode := op.arguments["rounding_mode"]) is None:
         return f"{computed(op, 'self')} / {computed(op, 'other')}"
     return _division(f"{mode}_div")(op)
+
+
+@rule("prims::div")
+def _primitive_division(op: Operation) -> Text:
+    """It keeps its operands' type, so integers divide as they do in C."""
+    return _division("div" if op.result.is_floating_point() else "trunc_div")(op)
 
 
 @rule("log10")

@@ -1,6 +1,6 @@
 """Rules for what works along the lines of one axis: scans, sorts and the places of extremes."""
 
-from .._promotion import common_type, stored, widened, working_type
+from .._promotion import common_type, stored
 from .._writer import Operation, Rule, Text, converted
 from .indexing import in_range
 from .registry import rule
@@ -37,15 +37,18 @@ rule("cummin")(_running_extreme("cummin"))
 
 @rule("logcumsumexp")
 def _log_cumulative_sum(op: Operation) -> Text:
-    """One element after another, since no one shift keeps all of a line's exponentials in range."""
+    """One element after another, since no one shift keeps all of a line's exponentials in range.
+
+    The total is an f64, as on eager's CPU: the gradient takes exponentials of differences between totals.
+    """
     shape, axis = [*op.result.shape] or [1], op["dim"]
-    lines = op.let(f"transpose({_lines(op, widened(op, 'self'))}, 0, {axis})")
+    lines = op.let(f"transpose(cast({_lines(op, op['self'])}, f64), 0, {axis})")
 
     def step(number: str, total: str) -> str:
         low, high = (op.let(f"{name}({total}, {lines}[{number}])") for name in ("minimum", "maximum"))
         return f"where(isinf({high}), {high}, {high} + log1p(exp({low} - {high})))"
 
-    nothing = f"full(shape({lines})[1:], -inf, {working_type(op)})"
+    nothing = f"full(shape({lines})[1:], -inf, f64)"
     totals = op.writer.loop(shape[op.arguments["dim"]], nothing, step, stacks=True)
     return f"reshape(transpose({totals}, 0, {axis}), {op.shape})"
 
