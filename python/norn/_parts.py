@@ -65,13 +65,14 @@ def _group_norm(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, batch: int, channels: int, area: int, groups: int, eps: float
 ) -> tuple[Tensor, ...]:
     """PyTorch's has one formula for the CPU and another for a GPU."""
-    grouped = _wide(x).reshape(batch, groups, channels // groups * area)
-    variance, mean = torch.var_mean(grouped, 2, correction=0, keepdim=True)
+    members = channels // groups
+    grouped = _wide(x).reshape(batch, groups, members, area)
+    variance, mean = torch.var_mean(grouped, (2, 3), correction=0, keepdim=True)
     scale = (variance + eps).rsqrt()
-    y = ((grouped - mean) * scale).reshape(x.shape)
-    y = y if weight is None else y * _along(weight, 1, x.dim())
-    y = y if bias is None else y + _along(bias, 1, x.dim())
-    return y, mean.squeeze(2), scale.squeeze(2)
+    y = (grouped - mean) * scale
+    y = y if weight is None else y * weight.reshape(groups, members, 1)
+    y = y if bias is None else y + bias.reshape(groups, members, 1)
+    return y.reshape(x.shape), mean.reshape(batch, groups), scale.reshape(batch, groups)
 
 
 @_parts_of("_weight_norm_interface_backward")
