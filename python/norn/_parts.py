@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ._decompositions import SLICES
 from ._rules import overloads
 
 aten = torch.ops.aten
-Tensor = torch.Tensor
 Decomposition = Callable[..., Any]
 
 PARTS: dict[Any, Decomposition] = dict(SLICES)
@@ -43,9 +43,7 @@ def _along(vector: Tensor, axis: int, rank: int) -> Tensor:
 _parts_of("angle")(lambda x: torch.where(x.isnan(), x, (x < 0).double() * math.pi))
 # PyTorch's treats NaN by the device.
 _parts_of("hardshrink_backward softshrink_backward")(lambda grad, x, limit: torch.where(x.abs() <= limit, 0, grad))
-_parts_of("addbmm")(
-    lambda x, a, b, **factors: torch.addmm(x, a.transpose(0, 1).flatten(1), b.flatten(0, 1), **factors)
-)
+_parts_of("addbmm")(lambda x, a, b, **factors: torch.addmm(x, a.transpose(0, 1).flatten(1), b.flatten(0, 1), **factors))
 
 
 @_parts_of("_addmm_activation")

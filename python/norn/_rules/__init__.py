@@ -16,6 +16,6 @@ from . import (  # noqa: F401  (fill the tables)
     strided,
     views,
 )
-from .registry import RULES, SOURCES, VIEWS, decomposed, overloads
+from .registry import RULES, SOURCES, VIEWS, overloads
 
-__all__ = ["RULES", "SOURCES", "VIEWS", "decomposed", "overloads"]
+__all__ = ["RULES", "SOURCES", "VIEWS", "overloads"]

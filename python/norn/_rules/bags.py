@@ -60,6 +60,7 @@ def _embedding_bag(op: Operation) -> Text:
         output += f" / maximum({sizes}, 1)" if op.arguments["mode"] == _MEAN else ""
 
     def fitted(text: str, shape: tuple[int, ...]) -> str:
+        """PyTorch traces a vector among the further results as empty, or as one element longer, by the device."""
         if len(shape) > 1:
             return text
         if statically_known_true(shape[0] == 0):

@@ -3,6 +3,7 @@
 from .._promotion import widened, working_type
 from .._writer import Operation, Text
 from .registry import rule
+from .views import shape_along
 
 
 def _convolved(op: Operation, x: str, weight: str) -> str:
@@ -28,7 +29,7 @@ def _convolution(op: Operation) -> Text:
         text = _convolved(op, x, weight)
     if op.arguments["bias"] is None:
         return text
-    return f"{text} + reshape({widened(op, 'bias')}, {op.writer.shape([op.result.shape[1], *[1] * (op.result.dim() - 2)])})"
+    return f"{text} + reshape({widened(op, 'bias')}, {shape_along(op, 1)})"
 
 
 @rule("convolution_backward")

@@ -3,11 +3,12 @@
 import math
 
 import torch
+import torch._inductor.inductor_prims  # (defines prims::fma, which Dynamo makes of `addcmul_`)
 
 from .._checks import BadValue
 from .._promotion import bounded, common_type, compared, computed, stored, working_type
 from .._writer import Operation, Rule, Text, Unsupported
-from .registry import decomposed, rule, template
+from .registry import rule, template
 
 for _name in (
     "neg abs floor ceil round trunc reciprocal sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh sigmoid erf erfc "
@@ -132,8 +133,12 @@ rule("floor_divide floor_divide.Scalar")(_division("floor_div"))
 
 @rule("div.Tensor_mode div.Scalar_mode")
 def _rounded_division(op: Operation) -> Text:
-    if (mode := op.arguments["rounding_mode"]) is None:
-        return f"{computed(op, 'self')} / {computed(op, 'other')}"
+    mode, quotient = op.arguments["rounding_mode"], f"{computed(op, 'self')} / {computed(op, 'other')}"
+    if mode is None:
+        return quotient
+    # Eager rounds a quotient of halves before it truncates, unless the divisor is one number.
+    if mode == "trunc" and op.result.is_floating_point() and getattr(op.fake("other"), "ndim", 0):
+        return f"trunc(cast({quotient}, {op.dtype}))"
     return _division(f"{mode}_div")(op)
 
 
@@ -205,6 +210,6 @@ def _scaled_erfc(op: Operation) -> Text:
 def _polygamma(op: Operation) -> Text:
     """The order 1 is the gradient of `digamma`."""
     if op.arguments["n"] > 1:
-        return decomposed(op)
+        raise Unsupported("its order is above 1")
     x = op.variable(computed(op, "self"))
     return f"grad(sum(digamma({x})), {x})" if op.arguments["n"] else f"digamma({x})"

@@ -10,7 +10,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from .._checks import BadIndex, BadValue
 from .._promotion import stored, widened, working_type
-from .._writer import Operation, Text, Unsupported
+from .._writer import Operation, Rule, Text, Unsupported
 from .registry import rule
 
 
@@ -84,6 +84,7 @@ def _scattered(op: Operation, target: str, values: str, combine: str) -> str:
     """`target`, which has the shape of `self`, with the values put along the axis `dim` at `index`."""
     shape, reach, axis = _shape_with_an_axis(op, "self"), _shape_with_an_axis(op, "index"), _axis(op)
     target, index = f"reshape({target}, {op.writer.shape(shape)})", _with_an_axis(op, "index")
+    # Where the index spans the other axes, no position along them need be written out.
     is_whole = all(other == axis or statically_known_true(size == reach[other]) for other, size in enumerate(shape))
     if is_whole and combine != "multiply":
         return f"reshape(scatter_along_axis({target}, {index}, {values}, {axis}, '{combine}'), {op.shape})"
@@ -211,7 +212,7 @@ def _subscript(op: Operation, checks: bool) -> _Subscript:
     return _Subscript(merged, position, place, order)
 
 
-def _index(checks: bool) -> Any:
+def _index(checks: bool) -> Rule:
     def write(op: Operation) -> Text:
         subscript = _subscript(op, checks)
         return f"take({subscript.merged}, {subscript.positions}, {subscript.axis})"
@@ -223,7 +224,7 @@ rule("index.Tensor")(_index(checks=True))
 rule("_unsafe_index.Tensor")(_index(checks=False))
 
 
-def _index_put(checks: bool) -> Any:
+def _index_put(checks: bool) -> Rule:
     def write(op: Operation) -> Text:
         values, shape = op["values"], op.result.shape
         given = [index for index in op.fake("indices") if index is not None]

@@ -4,6 +4,7 @@ from .._promotion import common_type, stored
 from .._writer import Operation, Rule, Text, converted
 from .indexing import in_range
 from .registry import rule
+from .views import shape_along
 
 
 def _lines(op: Operation, text: str) -> str:
@@ -22,8 +23,7 @@ rule("cumprod")(_scan("cumprod"))
 def _running_extreme(name: str) -> Rule:
     def write(op: Operation) -> Text:
         lines, axis = _lines(op, op["self"]), op.arguments["dim"] % max(op.result.dim(), 1)
-        size, *later = op.result.shape[axis:] or [1]
-        places = f"reshape(iota({op.writer.size(size)}), {op.writer.shape([size, *[1] * len(later)])})"
+        places = f"reshape(iota(shape({lines})[{axis}]), {shape_along(op, axis)})"
         extremes = op.let(f"{name}({lines}, {axis})")
         latest = f"cummax(where(({lines} == {extremes}) | isnan({lines}), {places}, 0), {axis})"
         return [f"reshape({text}, {op.shape})" for text in (extremes, latest)]

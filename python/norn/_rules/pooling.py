@@ -61,6 +61,7 @@ def _max_pool(op: Operation) -> Text:
     least = "-inf" if op.result.is_floating_point() else str(torch.iinfo(op.result.dtype).min)
     windows = _windows(op, op["self"], axes, least)
     taps = f"iota({math.prod(axis.kernel for axis in axes)})"
+    # Eager picks a window's last NaN, or else its first maximum.
     last_nan = op.let(f"max(where(isnan({windows}), {taps}, -1), -1)")
     best, position = op.let(f"where({last_nan} >= 0, {last_nan}, argmax({windows}, -1))"), "0"
     for index, axis in enumerate(axes):

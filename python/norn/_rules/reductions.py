@@ -6,7 +6,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from .._promotion import Promotion, computed, widened
-from .._writer import Operation, Text, Unsupported
+from .._writer import Operation, Text
 from .registry import decomposed, rule
 
 
@@ -65,8 +65,6 @@ for _name in ("softmax", "log_softmax"):
 def _normalised_axes(op: Operation) -> tuple[list[int], list[int]]:
     axes = list(range(op.fake("input").dim()))
     split = len(axes) - len(op.arguments["normalized_shape"])
-    if any(statically_known_true(size == 0) for size in op.fake("input").shape[split:]):
-        raise Unsupported("it normalises no elements")
     return axes[:split], axes[split:]
 
 
@@ -77,6 +75,9 @@ def _layer_norm(op: Operation) -> Text:
     centred = op.let(f"{widened(op, 'input')} - {mean}")
     scale = op.let(f"rsqrt(mean({centred} * {centred}, {axes}, keepdims=true) + {op['eps']})")
     text = f"{centred} * {scale}"
+    # Eager's mean of no elements is 0 here.
+    if statically_known_true(op.result.numel() == 0):
+        mean = f"full(shape({mean}), 0)"
     for name, sign in (("weight", "*"), ("bias", "+")):
         if op.arguments[name] is not None:
             text += f" {sign} {widened(op, name)}"

@@ -17,7 +17,7 @@ from .registry import rule
 
 @dataclass(frozen=True)
 class _Axis:
-    """A spatial axis, which has `size` elements in the input and `count` in the result. It is `after` from the last."""
+    """A spatial axis, which has `size` elements in the input and `count` in the result. `after` axes follow it."""
 
     size: Any
     count: Any
@@ -86,7 +86,10 @@ def _window(op: Operation, axis: _Axis) -> tuple[str, str]:
     size, count = op.writer.size(axis.size), op.writer.size(axis.count)
     divides = statically_known_true(axis.size % axis.count == 0)
     longest = f"{size} // {count}" if divides else f"({size} + {count} - 1) // {count} + 1"
-    start, end = f"{_outputs(op, axis)} * {size} // {count}", f"(({_outputs(op, axis)} + 1) * {size} - 1) // {count} + 1"
+    start, end = (
+        f"{_outputs(op, axis)} * {size} // {count}",
+        f"(({_outputs(op, axis)} + 1) * {size} - 1) // {count} + 1",
+    )
     return op.let(f"{start} + iota({longest})"), op.let(end)
 
 

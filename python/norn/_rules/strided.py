@@ -12,7 +12,7 @@ from .registry import VIEWS, rule
 
 
 def _diagonal_of(op: Operation, length: Any) -> tuple[list[int], str, str]:
-    """The axes of `self` with the diagonal's two last, `self` with those two as one, and the diagonal's places in it."""
+    """The axes of `self` with the diagonal's two last, `self` with those as one, and the diagonal's places in it."""
     shape = op.fake("self").shape
     row_axis, column_axis = (op.arguments[name] % len(shape) for name in ("dim1", "dim2"))
     others = [axis for axis in range(len(shape)) if axis not in (row_axis, column_axis)]
@@ -43,9 +43,12 @@ def _diagonal_scatter(op: Operation) -> Text:
 
 
 def _unfolded(op: Operation, x: str, axis: int, shape: Any) -> str:
-    if not shape or statically_known_true(op.fake("size") == 0):
+    if not shape:
+        return f"reshape({x}, [1])[:{op['size']}]"
+    if statically_known_true(op.fake("size") == 0):
+        # Norn has no empty windows. This has no elements either, and still has a gradient by `x`.
         sizes = op.result.shape if "self" in op.arguments else op.fake("grad_in").shape
-        return f"broadcast_to(sum({x}), {op.writer.shape(sizes)})" if shape else f"reshape({x}, [1])[:{op['size']}]"
+        return f"broadcast_to(sum({x}), {op.writer.shape(sizes)})"
     return f"windows({x}, {axis}, {op.writer.size(op.fake('size'))}, {op.writer.size(op.fake('step'))})"
 
 
@@ -68,8 +71,8 @@ def _may_start_anywhere(node: fx.Node) -> bool:
 def _strided(op: Operation) -> tuple[list[int], str, str]:
     """The axes of `self` from the outermost in memory, its elements in that order, and the view's places among them."""
     x, start = op.fake("self"), op.fake("storage_offset")
-    order, extent = [], 1
-    remaining = list(range(x.dim()))
+    order: list[int] = []
+    remaining, extent = list(range(x.dim())), 1
     while remaining:
         fitting = (a for a in remaining if statically_known_true((x.stride(a) == extent) | (x.shape[a] == 1)))
         if (axis := next(fitting, None)) is None:

@@ -9,6 +9,13 @@ from .._promotion import stored
 from .._writer import Operation, Text, Unsupported, converted
 from .registry import SOURCES, VIEWS, rule, template
 
+
+def shape_along(op: Operation, axis: int) -> str:
+    """The shape in which a vector broadcasts along one axis of the result."""
+    size, *later = op.result.shape[axis:] or [1]
+    return op.writer.shape([size, *[1] * len(later)])
+
+
 # Sources
 
 rule("zeros zeros_like new_zeros _efficientzerotensor", SOURCES)(lambda op: f"full({op.shape}, 0, {op.dtype})")
@@ -114,7 +121,6 @@ def _written_to_slice(op: Operation, name: str, elsewhere: str | None) -> str:
     values, length = stored(op, name), op.fake(name).shape[axis]
     size, index = op.writer.size(op.result.shape[axis]), op.text(op.arguments["start"] or 0)
     start = f"where({index} < 0, maximum({size} + {index}, 0), {index})"
-    along = op.writer.shape([op.result.shape[axis], *[1] * (op.result.dim() - 1 - axis)])
     offsets = op.let(f"iota({size}) - {start}")
     if statically_known_true(step == 1) and statically_known_true(length > 0) and _has_sign(op.fake("start")):
         spread = _place(op, values, op.fake("start"), length)
@@ -122,8 +128,9 @@ def _written_to_slice(op: Operation, name: str, elsewhere: str | None) -> str:
             return spread
     else:
         spread = f"take({values}, {offsets} // {op['step']}, {axis})"
-    is_written = f"({offsets} >= 0) & ({offsets} < {op.writer.size(length * step)}) & ({offsets} % {op['step']} == 0)"
-    return f"where(reshape({is_written}, {along}), {spread}, {elsewhere or 0})"
+    is_inside = f"({offsets} >= 0) & ({offsets} // {op['step']} < {op.writer.size(length)})"
+    is_written = f"{is_inside} & ({offsets} % {op['step']} == 0)"
+    return f"where(reshape({is_written}, {shape_along(op, axis)}), {spread}, {elsewhere or 0})"
 
 
 rule("slice_backward")(lambda op: _written_to_slice(op, "grad_output", None))
@@ -137,8 +144,7 @@ def _written_to_index(op: Operation) -> Text:
     if "src" not in op.arguments and _has_sign(op.fake("index")):
         return _place(op, values, op.fake("index"), 1)
     size = op.writer.size(op.result.shape[axis])
-    along = op.writer.shape([op.result.shape[axis], *[1] * (op.result.dim() - 1 - axis)])
-    return f"where(reshape(iota({size}), {along}) == {op['index']} % {size}, {values}, {elsewhere})"
+    return f"where(reshape(iota({size}), {shape_along(op, axis)}) == {op['index']} % {size}, {values}, {elsewhere})"
 
 
 @rule("constant_pad_nd")
@@ -159,7 +165,9 @@ def _pad(op: Operation) -> Text:
 
 @rule("cat")
 def _concatenate(op: Operation) -> Text:
-    # PyTorch skips empty vectors, whatever the others' rank.
+    # PyTorch skips empty vectors, whatever the axis and the others' rank.
+    if statically_known_true(op.result.numel() == 0):
+        return f"full({op.shape}, 0)"
     parts = [part for part in op.arguments["tensors"] if part.meta["val"].dim() == op.result.dim()]
     texts = [converted(op.text(part), part.meta["val"].dtype, op.result.dtype) for part in parts]
     return f"concat([{', '.join(texts)}], {op['dim']})"
