@@ -1,12 +1,27 @@
 """Random calls of ATen's operations, made from their schemas. Only arguments that must agree need an entry."""
 
+import contextlib
+import functools
 import math
 import random
+import re
+from unittest import mock
 
-import norn.backend  # noqa: F401  (defines norn::keep_mask)
+import norn
 import torch
+from norn import _lower, _regions
+from norn._rules import RULES
 
 aten = torch.ops.aten
+
+
+def _can_be_drawn(target):
+    """test_operators.py has the others: those with indices or windows, primitives, literals and empty tensors."""
+    is_simple = RULES[target].__module__.endswith(("elementwise", "lines", "reductions", "registry", "views"))
+    return is_simple and target.namespace == "aten" and not re.search("empty|lift_fresh", target.__name__)
+
+
+DRAWN_RULES = [*filter(_can_be_drawn, RULES), torch.ops.norn.keep_mask.default]
 
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 TYPES = [*FLOATS, torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.int64]
@@ -14,6 +29,14 @@ SHAPES = [(), (1,), (5,), (0,), (3, 4), (4, 1), (0, 3), (2, 0), (2, 3, 4), (3, 1
 # No f32 holds the large ones, and the small types hold few.
 INTEGERS = [0, 1, 2, 3, -1, -2, 7, 100, 200, 255, 300, -129, 2**24 + 1, 1_700_000_001, -(2**31) - 5, 2**53 + 1]
 NUMBERS = [*INTEGERS, True, False, 0.0, 1.0, 2.0, 3.0, 0.5, -0.5, 0.1, -1.0, -2.0, 2.7, 1 / 3, 2.0**24 + 1]
+
+
+@contextlib.contextmanager
+def interpreted():
+    """Graphs that are compiled meanwhile run on the reference interpreter, which needs no kernels."""
+    program_for = functools.cache(lambda text, _device: norn.Program(text, "reference"))
+    with mock.patch.object(_lower, "program_for", program_for), mock.patch.object(_regions, "program_for", program_for):
+        yield
 
 
 class Draw:
@@ -78,6 +101,8 @@ class Draw:
             return self.tensor(self.broadcast_shape(), torch.bool)
         if kind == "Tensor":
             return self.tensor(dtype=self.dtype) if is_first else self.tensor(self.broadcast_shape())
+        if name == "rounding_mode":
+            return self.either("floor", "trunc")
         if name in ("dtype", "input_dtype"):
             return self.rng.choice(self.types) if self.mixed else self.dtype
         return {
@@ -119,6 +144,8 @@ def _norm(draw, drawn):
     is_rms = "mean" not in drawn
     if is_rms and 0 in draw.shape:
         raise ValueError("PyTorch would have to run it, and cannot on the CPU")
+    if dtype != draw.dtype and 0 in draw.shape:
+        raise ValueError("PyTorch traces the parameters' gradients in the type of an empty input")
     kept = torch.promote_types(draw.dtype, torch.float32) if is_rms else dtype
     related |= {name: draw.tensor(statistics, kept).contiguous() for name in ("mean", "rstd") if name in drawn}
     wanted = [True, *(related[name] is not None for name in ("weight", "bias") if name in drawn)]
@@ -177,6 +204,42 @@ def _softmax_backward(draw, drawn):
     return {"output": draw.tensor(dtype=draw.dtype), "input_dtype": draw.dtype}
 
 
+def _search(draw, drawn):
+    lines = drawn["sorted_sequence"].nan_to_num(0, math.inf, -math.inf)
+    if drawn.get("sorter") is None:
+        return {"sorted_sequence": lines.sort().values}
+    return {"sorted_sequence": lines, "sorter": lines.argsort()}
+
+
+def _without_ties(draw, drawn):
+    count = math.prod(draw.shape)
+    distinct = torch.tensor(draw.rng.sample(range(count), count), dtype=draw.either(*FLOATS, torch.int8))
+    return {"self": distinct.view(draw.shape), "sorted": True}
+
+
+def _away_from_poles(draw, drawn):
+    """Near one, eager's trigamma magnifies the rounding of `pi * x`. That is the gradient of digamma too."""
+    x = drawn["self"].double()
+    if ("n" in drawn or draw.mild) and ((x <= 0) & ((x - x.round()).abs() < 0.25)).any():
+        raise ValueError("an element is near a pole")
+    return {"n": draw.either(0, 1)} if "n" in drawn else {}
+
+
+def _correction(draw, drawn):
+    return {"correction": draw.either(None, 0, 1, 0.5, 2, 7)}
+
+
+def _shift(draw, drawn):
+    if any(getattr(x, "dtype", type(x)) in (torch.bool, bool) for x in drawn.values()):
+        raise ValueError("PyTorch cannot trace a shift of truth values")
+    return {}
+
+
+def _truth_reduction(draw, drawn):
+    """Over no axes, PyTorch's trace keeps the operand's order of axes and its kernel does not."""
+    return {"self": drawn["self"].contiguous()} if drawn.get("dim") == [] else {}
+
+
 # What replaces the arguments that must agree with one another, or that eager has no one answer for.
 RELATED = {
     aten.native_layer_norm: _norm,
@@ -190,6 +253,14 @@ RELATED = {
     aten._log_softmax_backward_data: _softmax_backward,
     aten.arange: _arange,
     aten.pow: _power,
+    aten.searchsorted: _search,
+    aten.topk: _without_ties,
+    aten.digamma: _away_from_poles,
+    aten.polygamma: _away_from_poles,
+    aten.__lshift__: _shift,
+    aten.__rshift__: _shift,
+    aten.any: _truth_reduction,
+    aten.all: _truth_reduction,
     # PyTorch multiplies halves as halves, so a long product overflows on its way.
     aten.prod: lambda draw, drawn: {"self": draw.tensor(draw.either((), (0,), (5,), (2, 3), (2, 0)))},
     torch.ops.norn.keep_mask: _keep_mask,
@@ -199,6 +270,7 @@ RELATED = {
     aten.permute: lambda draw, drawn: {"dims": draw.rng.sample(range(len(draw.shape)), len(draw.shape))},
     aten.slice: lambda draw, drawn: {"step": draw.either(1, 1, 2, 3)},
     aten.constant_pad_nd: lambda draw, drawn: {"pad": [draw.either(0, 1, 2) for _ in range(draw.either(0, 2, 2, 4))]},
-    aten.var: lambda draw, drawn: {"correction": draw.either(None, 0, 1, 0.5, 2, 7)},
+    aten.var: _correction,
+    aten.var_mean: _correction,
     aten.leaky_relu_backward: lambda draw, drawn: {"self_is_result": False},
 }

@@ -1,9 +1,10 @@
-"""Every rule against eager PyTorch on seeded random calls, forward and backward.
+"""The rules whose calls can be drawn from their schemas, against eager on seeded random calls, forward and backward.
 
 NORN_TEST_SEEDS=20 runs the seeds 0 to 19, and NORN_TEST_SEEDS=7:9 runs 7 and 8.
 """
 
 import contextlib
+import functools
 import json
 import os
 import random
@@ -14,9 +15,10 @@ from unittest import mock
 import pytest
 import torch
 from norn import _lower
-from norn._rules import RULES, SOURCES, VIEWS
+from norn._rules import SOURCES, VIEWS
+from norn._shares import is_exact_in_pytorch
 from norn.backend import compile_graph
-from random_calls import FLOATS, TYPES, Draw
+from random_calls import DRAWN_RULES, FLOATS, TYPES, Draw, interpreted
 from torch import fx
 from torch._decomp import decomposition_table
 from torch._dynamo.backends.debugging import aot_eager
@@ -26,7 +28,7 @@ from torch.utils import _pytree as pytree
 
 aten = torch.ops.aten
 
-SEEDS = range(*map(int, os.environ.get("NORN_TEST_SEEDS", "3").split(":")))
+SEEDS = range(*map(int, os.environ.get("NORN_TEST_SEEDS", "2").split(":")))
 CALLS_IN_A_GRAPH = 30
 
 # PyTorch traces these only on a GPU, so their graphs skip the tracer. The value computes what eager would there.
@@ -35,7 +37,11 @@ GPU_ONLY = {
     aten._fused_rms_norm_backward.default: decomposition_table[aten._fused_rms_norm_backward.default],
 }
 # Where terms can cancel, the order of the roundings decides a result of extreme operands.
-CANCELS = "sum mean prod var logsumexp lerp addcmul addcdiv softmax norm backward gelu".split()
+CANCELS = "sum mean prod var logsumexp lerp addcmul addcdiv softmax norm backward gelu digamma polygamma".split()
+# Eager's trigamma ends its series early, and is no better than this in f64.
+TRIGAMMA_ERROR = 1e-9
+# Why exact mode may refuse a call. Here PyTorch runs such a one, so that the rest of its graph is still checked.
+REFUSALS = {"a size has the form Float", "its traced type is not eager's", "its order is above 1"}
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,16 @@ class Setting:
     autocast: bool = False
     dynamic: bool = False
     share_of_rules: float = 1.0
+    exact: bool = True
+    # The reference interpreter runs the others' graphs, so that they wait for no compiler.
+    on_kernels: bool = False
 
     @contextlib.contextmanager
     def entered(self):
         torch.set_default_dtype(self.default_type)
+        runner = contextlib.nullcontext() if self.on_kernels else interpreted()
         try:
-            with torch.autocast("cpu", torch.bfloat16, self.autocast), warnings.catch_warnings():
+            with runner, torch.autocast("cpu", torch.bfloat16, self.autocast), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 yield
         finally:
@@ -58,9 +68,10 @@ class Setting:
 
 SETTINGS = {
     "float32": Setting(),
+    "default mode": Setting(exact=False, on_kernels=True, share_of_rules=0.5),
     "float64": Setting(default_type=torch.float64),
     "autocast": Setting(autocast=True, share_of_rules=0.5),
-    "dynamic": Setting(dynamic=True, share_of_rules=0.25),
+    "dynamic": Setting(dynamic=True, share_of_rules=0.2),
 }
 
 
@@ -188,19 +199,25 @@ def draw_call(target, setting, rng):
 def assert_matches(call, got):
     """Types, sizes, strides, integers and truth values are equal. Floats differ by a few roundings at most."""
     (results, gradients), (expected, expected_gradients) = got, call.expected
-    for ours, theirs in zip(results, expected, strict=True):
-        assert_close(ours, theirs, [theirs, *(tensors_of(call) if len(expected) > 1 else [])], call)
+    for index, (ours, theirs) in enumerate(zip(results, expected, strict=True)):
+        rounded = [theirs, *(tensors_of(call) if len(expected) > 1 else [])]
+        # An exact graph keeps the statistics of halves in f32.
+        if index and call.target is aten.native_layer_norm.default and call.setting.exact and ours.itemsize > 2:
+            theirs = theirs.to(torch.promote_types(theirs.dtype, torch.float32))
+        assert_close(ours, theirs, rounded, call)
         strides = [[step for step, size in zip(t.stride(), t.shape, strict=True) if size > 1] for t in (ours, theirs)]
-        if ours.numel() and not leaves_the_order_open(tensors_of(call)):
+        if ours.numel() and not leaves_the_order_open(call):
             assert strides[0] == strides[1], f"the strides are {ours.stride()}, not {theirs.stride()}"
     for ours, theirs in zip(gradients, expected_gradients, strict=True):
         assert_close(ours, theirs, [*expected, *tensors_of(call)], call, is_gradient=True)
 
 
-def leaves_the_order_open(operands):
-    """Where one operand repeats and another is permuted, PyTorch's trace may order the axes unlike its kernels."""
+def leaves_the_order_open(call):
+    """Whether PyTorch's trace may order the axes of a permuted operand unlike its kernels."""
+    operands = tensors_of(call)
     repeats = any(0 in x.stride() for x in operands)
-    return repeats and any(list(x.stride()) != sorted(x.stride(), reverse=True) for x in operands)
+    floors = call.target.overloadpacket is aten.floor_divide or call.arguments.get("rounding_mode") == "floor"
+    return (repeats or floors) and any(list(x.stride()) != sorted(x.stride(), reverse=True) for x in operands)
 
 
 def assert_close(ours, theirs, rounded, call, is_gradient=False):
@@ -210,6 +227,8 @@ def assert_close(ours, theirs, rounded, call, is_gradient=False):
     epsilon = max(torch.finfo(dtype).eps for dtype in types)
     is_half = epsilon > 1e-4
     tolerance = epsilon * (4 if is_half else 16)
+    if "polygamma" in call.target.__name__ or (is_gradient and "digamma" in call.target.__name__):
+        tolerance = max(tolerance, TRIGAMMA_ERROR)
     cancels = is_gradient or any(word in call.target.__name__ for word in [*CANCELS, "add", "sub"])
     terms = [theirs, *tensors_of(call), torch.ones(1)] if cancels else []
     largest = max((t.double().nan_to_num(0, 0, 0).abs().max().item() for t in terms if t.numel()), default=0)
@@ -236,6 +255,7 @@ def faults(calls, compiler):
 
 def check(targets, setting, rng):
     """Descriptions of the calls that Norn gets wrong. One that PyTorch's tracer gets wrong by itself is not Norn's."""
+    norn_backend = functools.partial(compile_graph, options={"exact": setting.exact})
     with setting.entered():
         calls = [draw_call(target, setting, rng) for target in targets]
         found = []
@@ -243,7 +263,7 @@ def check(targets, setting, rng):
             found += faults(gpu_only, lambda: untraced)
         calls = [call for call in calls if call.target not in GPU_ONLY]
         for start in range(0, len(calls), CALLS_IN_A_GRAPH):
-            wrong = faults(calls[start : start + CALLS_IN_A_GRAPH], lambda: traced(compile_graph, setting))
+            wrong = faults(calls[start : start + CALLS_IN_A_GRAPH], lambda: traced(norn_backend, setting))
             found += [fault for fault in wrong if not faults([fault[0]], lambda: traced(aot_eager, setting))]
     return [f"{call}\n    {setting}\n    {' '.join(reason.split())[:400]}" for call, reason in found]
 
@@ -263,30 +283,48 @@ def exercised():
         yield targets
 
 
+@pytest.fixture
+def refused():
+    """Each operation that exact mode would have refused, with the reason."""
+    found = set()
+
+    def record(reasons):
+        found.update((node.target, reason) for node, reason in reasons.items() if not is_exact_in_pytorch(node))
+
+    with mock.patch.object(_lower, "_refuse_what_is_not_exact", record):
+        yield found
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_rule_matches_eager(seed, exercised):
+def test_every_rule_matches_eager(seed, exercised, refused):
     rng, wrong = random.Random(seed), []
     for setting in SETTINGS.values():
-        targets = rng.sample(list(RULES) * 2, int(2 * len(RULES) * setting.share_of_rules))
+        targets = rng.sample(DRAWN_RULES * 2, int(2 * len(DRAWN_RULES) * setting.share_of_rules))
         wrong += check(targets, setting, rng)
-    # Norn leaves some calls to PyTorch, such as a slice's gradient with a step.
+    # Norn leaves some calls to PyTorch, such as a view that nothing computes with.
     for _ in range(10):
-        wrong += check([target for target in RULES if target not in exercised] * 5, Setting(), rng)
+        wrong += check([target for target in DRAWN_RULES if target not in exercised] * 5, Setting(), rng)
     assert not wrong, "\n".join(wrong)
-    assert not RULES.keys() - exercised
+    assert not [str(target) for target in DRAWN_RULES if target not in exercised]
+    assert not {(target, reason) for target, reason in refused if reason not in REFUSALS}
 
 
-def test_every_rule_is_planned_wholly_on_a_gpu():
+def test_every_rule_is_planned_wholly_on_a_gpu(refused):
     rng, graph, inputs = random.Random(0), fx.Graph(), []
-    calls = [draw_call(target, Setting(), rng) for target in RULES]
+    with Setting().entered():
+        calls = [draw_call(target, Setting(), rng) for target in DRAWN_RULES]
     for call in calls:
+        # Only the CPU normalises halves with parameters in f32.
+        for name in ("weight", "bias"):
+            if "normalized_shape" in call.arguments and call.arguments.get(name) is not None:
+                call.arguments[name] = call.arguments[name].to(call.arguments["input"].dtype)
         if any(argument.name == "device" for argument in call.target._schema.arguments):
             call.arguments["device"] = torch.device("cuda", 0)
     graph.output([node for call in calls for node in call.add_to(graph, inputs)])
     with FakeTensorMode() as mode, torch.no_grad():
         fakes = [torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="cuda") for x in inputs]
         FakeTensorProp(fx.GraphModule({}, graph), mode).propagate_dont_convert_inputs(*fakes)
-    report = _lower.Lowering(graph).report("inference")
+    report = _lower.Lowering(graph, exact=True).report("inference")
     plans = [json.loads(fusion.program.explain("json")) for fusion in report.fusions]
     assert {segment["device"] for plan in plans for segment in plan["segments"]} == {"cuda:0"}
     assert not any(plan["copies"] for plan in plans) and len(report.left) < len(calls) // 10

@@ -1,4 +1,4 @@
-"""Each rule against eager PyTorch, forward and backward."""
+"""Common operations together against eager PyTorch, and the cases that random calls would rarely find."""
 
 import json
 from operator import getitem
@@ -69,7 +69,7 @@ def test_matches_eager(function, dtype, device):
     expected = function(*inputs)
     tolerance = dict(rtol=1e-4, atol=1e-5) if dtype == torch.float32 else dict(rtol=0.03, atol=0.03)
     torch.testing.assert_close(got, expected, **tolerance)
-    assert set(left()) <= {"aten.nll_loss_forward", "aten.lift_fresh_copy"}
+    assert not left()
 
     pairs = [(a, b, torch.randn_like(b)) for a, b in zip(got, expected, strict=True) if b.requires_grad]
     if pairs:
@@ -89,6 +89,10 @@ PROMOTIONS = {
     "an integer range truncates its step": (
         lambda x: x + torch.arange(-2, 4, 1.5, dtype=x.dtype),
         torch.tensor(0).int(),
+    ),
+    "a quotient of halves rounds before it truncates": (
+        lambda x: x[:2].div(x[2:], rounding_mode="trunc"),
+        torch.tensor([4, 1, 1.3359375, 1]).bfloat16(),
     ),
     "an integer reaches bf16 by way of f32": (lambda x: x.bfloat16(), torch.tensor([2**30 + 2**22 + 1])),
 }
@@ -114,6 +118,14 @@ def test_the_differences_that_the_manual_notes():
     got = torch.compile(function, backend="norn")(torch.tensor([-0.0]), torch.tensor([1.5e19, -1.5e19, 0]))
     assert not got[0].signbit() and got[1].signbit()
     assert [result.item() for result in got[2:]] == [255, torch.inf, 40000]
+
+
+def test_the_differences_that_the_manual_notes_of_exact_mode():
+    def function(x):
+        return x.topk(2).indices, torch.native_layer_norm(x, [4], None, None, 1e-5)[1]
+
+    indices, mean = torch.compile(function, backend="norn", options={"exact": True})(torch.ones(4).bfloat16())
+    assert indices.tolist() == [0, 1] and mean.dtype == torch.float32
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
