@@ -39,7 +39,7 @@ class Rulebook:
             return text
         if torch.Tag.nondeterministic_seeded in target.tags:
             raise Unsupported("it draws from PyTorch's generator")
-        decomposition = PARTS.get(target) or decomposition_table.get(target)
+        decomposition = PARTS.get(target) or decomposition_table.get(target) or _expansion(target)
         if not decomposition or target._schema.is_mutable:
             raise self._no_rule(op)
         return self._inline(op, decomposition)
@@ -61,6 +61,12 @@ class Rulebook:
             return op.writer.inline(self._parts[call], operands)
         finally:
             self._open.pop()
+
+
+def _expansion(target: Any) -> Callable[..., Any] | None:
+    """The tracer expands composite operations, but PyTorch adds some afterwards, to compute with dynamic floats."""
+    is_composite = torch._C._dispatch_has_kernel_for_dispatch_key(target.name(), "CompositeImplicitAutograd")
+    return target.decompose if is_composite and target.namespace == "aten" else None
 
 
 def _signature(leaf: Any) -> str:

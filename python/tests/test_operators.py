@@ -291,6 +291,14 @@ def test_matches_eager_with_dynamic_sizes(name):
         assert_matches_eager(name, "cpu", lambda module, _: exactly(module, dynamic=True))
 
 
+def test_takes_a_quotient_of_dynamic_sizes():
+    def function(x):
+        return F.interpolate(x, 7, mode="linear", align_corners=True)
+
+    torch.testing.assert_close(exactly(function, dynamic=True)(SIGNAL[..., :5].detach()), function(SIGNAL[..., :5]))
+    assert "aten.true_divide" in taken()
+
+
 def exactly(function, **options):
     return torch.compile(function, backend="norn", options=EXACT, fullgraph=True, **options)
 
