@@ -16,10 +16,10 @@ aten = torch.ops.aten
 
 
 def _formula(
-    seed: Tensor | None, position: int, p: float, is_causal: bool, scale: float | None, *operands: Tensor | None
+    seed: Tensor | None, position: int, p: float, is_causal: bool, scale: float | None, *operands: Any
 ) -> Tensor:
-    """For a call that the default mode leaves to PyTorch."""
-    working = torch.promote_types(operands[0].dtype, torch.float32)  # type: ignore[union-attr]
+    """For a call that the default mode leaves to PyTorch. The operands are the query, key, value and mask."""
+    working = torch.promote_types(operands[0].dtype, torch.float32)
     query, key, value, mask = (x.to(working) if x is not None and x.is_floating_point() else x for x in operands)
     key, value = (x.repeat_interleave(max(query.shape[-3] // x.shape[-3], 1), -3) for x in (key, value))
     scores = query @ key.mT * (1 / math.sqrt(query.shape[-1]) if scale is None else scale)

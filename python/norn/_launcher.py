@@ -39,7 +39,7 @@ def launcher(
         lines.append(f"checks[{index}].enforce({', '.join([f'out{len(layouts) + index}', *check.sizes])})")
     lines.append(f"return {_tuple([f'out{index}' for index in range(len(layouts))])}")
 
-    scope = _scope(program) | {"checks": checks}
+    scope: dict[str, Any] = _scope(program) | {"checks": checks}
     exec(compile("\n    ".join(lines), "<norn fusion>", "exec"), scope)
     function: Launcher = scope["fusion"]
     return function

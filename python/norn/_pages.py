@@ -35,7 +35,7 @@ def in_huge_pages(tensor: torch.Tensor) -> torch.Tensor:
 
 
 class Workspace:
-    """A call's large temporary memory. When the call drops it, it is kept for the next, unless Linux needs its pages."""
+    """A call's large temporary memory. When the call drops it, it is kept for the next. Linux may take its pages."""
 
     _kept: deque[torch.Tensor] = deque(maxlen=1)
 

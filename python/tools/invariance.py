@@ -1,4 +1,4 @@
-"""What a language model's bits must not depend on in exact mode: the batch, the threads, the cache and the processor."""
+"""What a language model's bits must not depend on: the batch, the threads, the cache and the processor."""
 
 import contextlib
 import hashlib
@@ -34,7 +34,7 @@ def _differing(got: torch.Tensor, expected: torch.Tensor) -> float:
 
 
 def changed_logits(model: Any, batch: Batch, exact: bool = True) -> dict[str, float]:
-    """The share of a text's logits that each change of circumstance changes. The text is the batch's last, and padded."""
+    """The share of a text's logits that each circumstance changes. The text is the batch's last, which is padded."""
 
     def prepare(function: Any) -> Any:
         return torch.compile(function, fullgraph=True, **EXACT) if exact else function

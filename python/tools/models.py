@@ -1,4 +1,4 @@
-"""Downloads pretrained models from the Hugging Face hub, checks and times exact mode, and prints the manual's tables."""
+"""Downloads models from the Hugging Face hub, checks and times exact mode, and prints the manual's tables."""
 
 import argparse
 import itertools

@@ -43,7 +43,9 @@ class Model:
         if "Image" in self.loader:
             pixels = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
             return {"pixel_values": pixels, "labels": torch.tensor([3, 500])}
-        batch = self._tokenized(["The same seed gives the same bits, wherever the model runs.", "So does a short text."])
+        batch = self._tokenized(
+            ["The same seed gives the same bits, wherever the model runs.", "So does a short text."]
+        )
         labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
         return batch if self.loader == "AutoModel" else batch | {"labels": labels}
 

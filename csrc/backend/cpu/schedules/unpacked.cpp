@@ -47,8 +47,8 @@ int terms_in_lane(const Context& context, const Unpacked& plan) {
   return plan.narrow_load ? kWordBytes / byte_width(context.node(*plan.narrow_load).dtype) : plan.terms.in_word;
 }
 
-/// Whether memory is quickest when it is asked for just ahead of the reads, and in order. So it is on a Zen 5. A Zen 3
-/// has fewer lines in flight for each stream, and fewer ways to hold them in its first level.
+/// Whether memory is quickest when it is asked for just ahead of the reads, and in order. So it was measured on cores
+/// with AVX-512. A Zen 3 reads a third more in several streams that are asked for further ahead.
 bool has_deep_streams(const Target& target) { return target.vector_bytes == 64; }
 
 /// Half of them all.
