@@ -124,6 +124,11 @@ def as_one_operation(
     enable_gqa: bool = False,
 ) -> Any:
     """Stands for aten.scaled_dot_product_attention."""
+    if query.dim() == key.dim() == value.dim() == 3:
+        query, key, value = (x.unsqueeze(0) for x in (query, key, value))
+        options: dict[str, Any] = {"scale": scale, "enable_gqa": enable_gqa}
+        result = as_one_operation(exact, query, key, value, attn_mask, dropout_p, is_causal, **options)
+        return result if result is NotImplemented else result.squeeze(0)
     if query.dim() != 4 or not all(x.dim() == 4 and x.shape[0] == query.shape[0] for x in (key, value)):
         return NotImplemented
     if key.shape[1] != value.shape[1] or key.shape[1] > query.shape[1] or 0 in (*query.shape, *value.shape):

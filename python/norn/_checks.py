@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+from torch import fx
 
 from ._library import Error
 
@@ -20,6 +21,7 @@ class BadIndex(BadValue, IndexError):
 class Check:
     """`holds` names a bool of rank 0 in a fusion's text. `message` has a field for each of the formulas in `sizes`."""
 
+    node: fx.Node
     holds: str
     error: type[BadValue]
     message: str

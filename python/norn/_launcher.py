@@ -10,7 +10,7 @@ import torch
 from torch._C._dynamo import guards
 
 from ._boundary import Boundary, constant_sizes
-from ._checks import Check
+from ._checks import BadValue, Check
 from ._entry import Entry
 from ._library import Argument, DLTensor, Error
 from ._pages import LEAST_BYTES_FOR_HUGE_PAGES, in_huge_pages
@@ -42,7 +42,30 @@ def launcher(
     scope: dict[str, Any] = _scope(program) | {"checks": checks}
     exec(compile("\n    ".join(lines), "<norn fusion>", "exec"), scope)
     function: Launcher = scope["fusion"]
-    return function
+    updated = [names.index(entry.name) for entry in program.parameters if entry.updated]
+    return _allowing_aliases(function, updated) if updated else function
+
+
+def _allowing_aliases(function: Launcher, updated: Sequence[int]) -> Launcher:
+    """Norn refuses to write to memory that another input shows, and a later call's inputs may share some."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> tuple[torch.Tensor, ...]:
+        try:
+            return function(*arguments)
+        except BadValue:
+            raise
+        except Error:
+            written = {arguments[index].untyped_storage().data_ptr() for index in updated}
+            read = {
+                index: x for index, x in enumerate(arguments) if isinstance(x, torch.Tensor) and index not in updated
+            }
+            copies = {index: x.clone() for index, x in read.items() if x.untyped_storage().data_ptr() in written}
+            if not copies:
+                raise
+        return function(*(copies.get(index, x) for index, x in enumerate(arguments)))
+
+    return call
 
 
 def _admit(program: Program) -> list[str]:

@@ -170,10 +170,23 @@ class Lowering:
                 writer.value(node)
         if not (outputs or updated or writer.checks):
             return
+
+        # In eager, an operation that raises stops the writes that follow it. So its check runs ahead of the fusion.
+        last_write = max((self._order[node.all_input_nodes[-1]] for node in updated), default=-1)
+        if early := [check.node for check in writer.checks.values() if self._order[check.node] <= last_write]:
+            checker = Writer(self._rulebook, device, self._symbols, inside)
+            for node in early:
+                checker.value(node)
+            self._call_fusion(checker, [], ())
+
+        self._call_fusion(writer, outputs, tuple(name_of(node) for node in writer.computed if node.target not in VIEWS))
+        self._copies |= {node: self._copy(tensor) for node, tensor in updated.items()}
+
+    def _call_fusion(self, writer: Writer, outputs: list[fx.Node], operations: tuple[str, ...]) -> None:
         fakes = [node.meta["val"] for node in outputs]
         layouts = [([*map(writer.size, fake.shape)], [*map(writer.size, fake.stride())]) for fake in fakes]
-        program = program_for(writer.text(map(writer.value, outputs)), device)
-        self._fusions.append(Fusion(program, tuple(name_of(n) for n in writer.computed if n.target not in VIEWS)))
+        program = program_for(writer.text(map(writer.value, outputs)), writer.device)
+        self._fusions.append(Fusion(program, operations))
 
         passed = {name: self._copy(value) for name, value in writer.parameters.items() if isinstance(value, fx.Node)}
         passed |= {name: self._dim(symbol) for symbol, name in writer.dims.items()}
@@ -182,7 +195,6 @@ class Lowering:
         call = self.graph.call_function(function, tuple(passed.values()))
         for index, node in enumerate(outputs):
             self._copies[node] = self.graph.call_function(operator.getitem, (call, index))
-        self._copies |= {node: self._copy(tensor) for node, tensor in updated.items()}
 
 
 def _refuse_what_is_not_exact(reasons: dict[fx.Node, str]) -> None:

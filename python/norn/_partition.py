@@ -1,4 +1,4 @@
-"""Splits a joint graph into its forward and backward graphs, so that nothing is drawn twice."""
+"""Splits a joint graph into its forward and backward graphs, so that nothing is drawn twice or saved stale."""
 
 import sys
 from typing import Any
@@ -11,6 +11,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from ._dropout import rebuild_masks
 from ._seeds import share_seeds
+from ._updates import is_update
 
 # With a memory budget of exactly 0, PyTorch's partitioner saves the inputs alone, whatever is marked to be saved.
 _LEAST_BUDGET = sys.float_info.min
@@ -19,6 +20,7 @@ _LEAST_BUDGET = sys.float_info.min
 def partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> tuple[fx.GraphModule, fx.GraphModule]:
     share_seeds(joint)
     rebuild_masks(joint)
+    _save_no_updated_input(joint)
     budget = config.activation_memory_budget
     draws = [node for node in joint.graph.nodes if is_rng_op(node)]
     for draw in draws:
@@ -29,6 +31,16 @@ def partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> tuple[fx.Gr
         _lift_annotated_budgets(joint)
     with config.patch(activation_memory_budget=budget):
         return min_cut_rematerialization_partition(joint, inputs, **options)
+
+
+def _save_no_updated_input(joint: fx.GraphModule) -> None:
+    """The backward graph would find its new value. Inside a checkpoint it does so in eager too."""
+    recomputed = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
+    for update in filter(is_update, joint.graph.nodes):
+        target = update.all_input_nodes[0]
+        is_in_checkpoint = any(user.meta.get("recompute") in recomputed for user in target.users if user is not update)
+        if update.meta.get("partitioner_tag") != "must_be_in_backward" and not is_in_checkpoint:
+            target.meta["aot_runtime_epilogue_input_mutation"] = True
 
 
 def _lift_annotated_budgets(joint: fx.GraphModule) -> None:

@@ -172,7 +172,8 @@ class Writer:
         """Adds an output that each call tests."""
         assert self._current is not None
         message = f"{name_of(self._current)}: {message}"
-        self.checks[condition] = Check(self.let(condition), error, message, tuple(map(self.size, sizes)))
+        check = Check(self._current, self.let(condition), error, message, tuple(map(self.size, sizes)))
+        self.checks.setdefault(condition, check)
 
     def scalar(self, value: fx.Node | int, dtype: str) -> str:
         """A number that each call passes."""

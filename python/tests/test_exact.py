@@ -53,7 +53,7 @@ def test_a_bad_token_or_label_raises_and_the_next_call_works():
         (lambda x: x + 0.1, "add"),
         (lambda x: x.add(x, alpha=3), "add"),
         (lambda x: x.long() / 3, "div"),
-        (lambda x: torch.randperm(3), "randperm"),
+        (lambda x: torch.randn(3), "randn"),
         (lambda x: torch.multinomial(x, 1), "multinomial"),
         (lambda x: x.index_put_([torch.tensor([0, 0])], x[:2].clone(), accumulate=True), "index_put_"),
     ],
@@ -72,12 +72,31 @@ def test_exact_only_lets_pytorch_move_and_compare_and_count():
         assert (joined[1:].clone().argmax() * 2 + (joined > 2).sum()).item() == 6
 
 
+def test_exact_only_admits_a_shuffling_loader_and_inference_mode():
+    loader = torch.utils.data.DataLoader(torch.arange(4.0), batch_size=2, shuffle=True)
+    with norn.exact_only(), torch.inference_mode():
+        assert sorted(x.item() for batch in loader for x in functional.pad(batch, (1, 0))) == [0, 0, 0, 1, 2, 3]
+        with pytest.raises(norn.Error, match="PyTorch would run aten._softmax"):
+            torch.ones(2).softmax(0)
+
+
 def test_exact_only_sees_a_function_that_pytorch_has_stopped_compiling():
     run = torch.compile(lambda x, axes: x.sum(axes), **EXACT)
     with norn.exact_only(), torch._dynamo.config.patch(recompile_limit=1):
         assert run(torch.ones(2), 0) == 2
         with pytest.raises(norn.Error, match="aten.sum"):
             run(torch.ones(2, 2), 0)
+
+
+@pytest.mark.parametrize("shape", [[5, 8], [2, 5, 8], [2, 1, 2, 5, 8]])
+def test_attention_is_taken_at_any_rank(shape):
+    def attend(x):
+        return functional.scaled_dot_product_attention(x, x.sin(), x.cos(), is_causal=True)
+
+    x = torch.randn(shape, requires_grad=True)
+    got, expected = exactly(attend)(x), attend(x)
+    torch.testing.assert_close(got, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (got, expected)))
 
 
 # Draws

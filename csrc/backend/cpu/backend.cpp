@@ -44,7 +44,7 @@ class CpuCompiler final : public backend::Compiler {
 
 class CpuBackend final : public backend::Host {
  public:
-  std::string name(Device) const override { return fmt::format("CPU ({})", Processor::named("").name); }
+  std::string name(Device) const override { return fmt::format("CPU ({})", Processor::named("").tuned_for); }
 };
 
 }  // namespace
