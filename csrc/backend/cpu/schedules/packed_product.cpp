@@ -72,7 +72,11 @@ Left choose_left(Context& context, const Tile& tile, const Product& product) {
   if (!product.left.lanes_run_down) return Left::in_place;
   const bool is_wide =
       context.probe.at_most(kLeastColumnsToTurnAhead, product.result.columns, "the class of a product's columns");
-  return is_wide ? Left::turned_ahead : Left::packed;
+  // Each narrow block of columns reads all that was turned, which must not come from memory each time.
+  const Expr bytes = product.left.rows * product.depth() * byte_width(tile.dtype);
+  const bool turns =
+      is_wide && context.probe.at_most(bytes, context.target.cache_bytes, "whether an operand fits the cache");
+  return turns ? Left::turned_ahead : Left::packed;
 }
 
 PackedProduct decide(Context& context, const Product& product) {
