@@ -32,6 +32,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized) # GCC 12 reports both falsely inside libstdc++.
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-Wno-deprecated-declarations) # It reports one inside the std::stable_sort of libstdc++ 12.
+endif()
 if(NORN_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -17,7 +17,8 @@ void add_positive(const Expr& e, std::vector<Expr>& positive) {
   };
   if (e.constant() || std::ranges::find(positive, e) != positive.end()) return;
   const Expr common = common_term(e, e);
-  for (const Atom& atom : common.terms().front().atoms) note(to_expr(atom));
+  const std::span<const Term> terms = common.terms();
+  for (const Atom& atom : terms.front().atoms) note(to_expr(atom));
   note(*exact_div(e, common));
 }
 
