@@ -68,8 +68,7 @@ int selftest(const std::vector<Case>& cases, const Options& options) {
     report_difference(cases[i], digest, options);
     return 1;
   }
-  fmt::print("ok: all {} cases on {} have the bits of Norn {}\n", cases.size(), name_of_device(options),
-             version());
+  fmt::print("ok: all {} cases on {} have the bits of Norn {}\n", cases.size(), name_of_device(options), version());
   return 0;
 }
 
