@@ -47,7 +47,12 @@ def invariance_table(options: argparse.Namespace) -> Table:
 
 def digest_of_training(model: Model, device: str, threads: int) -> str:
     tokens = model.batch(device)["input_ids"][:1]
-    return invariance.digest_of_training(model.load().to(device), tokens, threads)[:16]
+    loaded = model.load().to(device)
+    # A Llama has only this dropout, and comes with it off.
+    for module in loaded.modules():
+        if hasattr(module, "attention_dropout"):
+            module.attention_dropout = 0.1
+    return invariance.digest_of_training(loaded, tokens, threads)[:16]
 
 
 def training_table(options: argparse.Namespace) -> Table:

@@ -1,5 +1,8 @@
 // Other GPUs, drivers and installations of NVRTC than the build's. Each case has a process of its own.
+#include <dlfcn.h>
 #include <sys/auxv.h>
+
+#include <climits>
 
 #include "backend/cuda/host.h"
 
@@ -7,7 +10,14 @@ namespace norn::test {
 namespace {
 
 std::filesystem::path self() { return std::filesystem::read_symlink("/proc/self/exe"); }
-std::string old_installation() { return self().parent_path() / "../sim/12.0"; }
+
+/// It lies beside the stand-in, wherever the tests are.
+std::string old_installation() {
+  std::array<char, PATH_MAX> folder{};
+  dlinfo(driver().library, RTLD_DI_ORIGIN, folder.data());
+  return std::string(folder.data()) + "/12.0";
+}
+
 std::string old_driver() { return "NORN_CUDA_DRIVER=" + old_installation() + "/libcuda.so.1"; }
 std::string old_nvrtc() { return "LD_LIBRARY_PATH=" + old_installation(); }
 
