@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from ._library import Error
+from ._shares import MOVING_COLLECTIVES
 
 _MAKE = "empty empty_like empty_strided empty_permuted new_empty new_empty_strided zeros zeros_like new_zeros"
 _FILL = "zero _foreach_zero ones ones_like new_ones full full_like new_full fill scalar_tensor lift_fresh_copy"
@@ -21,7 +22,6 @@ _MOVE = (
 )
 _COMPARE = "eq ne lt le gt ge equal isin isnan isinf argmax argmin all any max min amax amin"
 _EXACT = frozenset(f"{_MAKE} {_FILL} {_MOVE} {_COMPARE}".split())
-_COLLECTIVES = ("wait_tensor", "all_gather", "all_to_all", "broadcast")
 # The CPU's generator gives the same integers on every machine. They are an exact graph's seed, and a loader's order.
 _INTEGER_DRAWS = ("randint", "random", "randperm")
 
@@ -52,7 +52,7 @@ class ExactOnly(TorchDispatchMode):
 
 def _is_exact(operation: Any, name: str, arguments: Any, options: dict[str, Any]) -> bool:
     """Whatever the types of its operands."""
-    if operation.is_view or operation.namespace == "profiler" or name in _EXACT or name.startswith(_COLLECTIVES):
+    if operation.is_view or operation.namespace == "profiler" or name in _EXACT or name.startswith(MOVING_COLLECTIVES):
         return True
     # Autograd's sum of two gradients, which is correctly rounded on every device.
     if name == "add" and not options and len(arguments) == 2 and isinstance(arguments[1], torch.Tensor):

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -107,10 +108,9 @@ def _call(program: Program, layouts: Layouts) -> list[str]:
 
 
 def _may_be_large(output: Entry) -> bool:
-    size = output.dtype.itemsize
-    for extent in constant_sizes(output):
-        size *= LEAST_BYTES_FOR_HUGE_PAGES if extent is None else extent
-    return bool(size >= LEAST_BYTES_FOR_HUGE_PAGES)
+    if None in constant_sizes(output):
+        return True
+    return bool(math.prod(map(int, output.shape)) * output.dtype.itemsize >= LEAST_BYTES_FOR_HUGE_PAGES)
 
 
 def _pack_number(entry: Entry, offset: int) -> str:

@@ -41,7 +41,7 @@ _SUMS_BY_CHANNEL |= {aten.native_batch_norm_backward, aten.native_group_norm, at
 # These move elements or count them, and change none.
 _MOVES = {aten.nonzero, aten.masked_select, aten.index, aten.index_put, aten.resize, aten.resize_, aten.set_}
 _MOVES |= {aten.as_strided_copy, aten.as_strided_scatter, aten.view_copy, aten.nonzero_static}
-_COLLECTIVES = ("wait_tensor", "all_gather", "all_to_all", "broadcast")
+MOVING_COLLECTIVES = ("wait_tensor", "all_gather", "all_to_all", "broadcast")
 
 
 def multiplies_faster(operand: torch.Tensor) -> bool:
@@ -77,7 +77,7 @@ def is_exact_in_pytorch(node: fx.Node) -> bool:
     target: Any = node.target
     namespace, packet = getattr(target, "namespace", None), getattr(target, "overloadpacket", None)
     if namespace == "_c10d_functional":
-        return bool(target.__name__.startswith(_COLLECTIVES))
+        return bool(target.__name__.startswith(MOVING_COLLECTIVES))
     if namespace not in ("aten", "prims"):
         return False
     if target.is_view or is_seed(node):

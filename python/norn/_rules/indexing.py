@@ -12,6 +12,7 @@ from .._checks import BadIndex, BadValue
 from .._promotion import stored, widened, working_type
 from .._writer import Operation, Rule, Text, Unsupported
 from .registry import rule
+from .strided import in_own_order
 
 
 def in_range(op: Operation, indices: str, size: Any, *, may_be_negative: bool = False) -> str:
@@ -237,8 +238,7 @@ def _index_put(checks: bool) -> Rule:
             values = f"squeeze({values}, 0)"
         combine = "add" if op.arguments["accumulate"] else "set"
         written = f"scatter({subscript.merged}, {subscript.positions}, {values}, {subscript.axis}, '{combine}')"
-        split = f"reshape({written}, {op.writer.shape(shape[axis] for axis in subscript.order)})"
-        return f"permute({split}, {[subscript.order.index(axis) for axis in range(len(shape))]})"
+        return in_own_order(op, written, subscript.order)
 
     return write
 

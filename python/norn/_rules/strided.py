@@ -1,5 +1,6 @@
 """Rules for the views that pick elements by a pattern, and for the writes through them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ def _diagonal_of(op: Operation, length: Any) -> tuple[list[int], str, str]:
     return order, f"reshape(permute({op['self']}, {order}), {merged})", places
 
 
-def _in_own_order(op: Operation, text: str, order: list[int]) -> str:
+def in_own_order(op: Operation, text: str, order: Sequence[int]) -> str:
     """Takes the result's elements, which are row-major when its axes are in this order."""
     split = f"reshape({text}, {op.writer.shape(op.result.shape[axis] for axis in order)})"
     return f"permute({split}, {[order.index(axis) for axis in range(len(order))]})"
@@ -39,7 +40,7 @@ def _diagonal(op: Operation) -> Text:
 @rule("diagonal_scatter")
 def _diagonal_scatter(op: Operation) -> Text:
     order, merged, places = _diagonal_of(op, op.fake("src").shape[-1])
-    return _in_own_order(op, f"scatter({merged}, {places}, {stored(op, 'src')}, -1)", order)
+    return in_own_order(op, f"scatter({merged}, {places}, {stored(op, 'src')}, -1)", order)
 
 
 def _unfolded(op: Operation, x: str, axis: int, shape: Any) -> str:
@@ -100,7 +101,7 @@ def _as_strided(op: Operation) -> Text:
 @rule("as_strided_scatter")
 def _as_strided_scatter(op: Operation) -> Text:
     order, memory, places = _strided(op)
-    return _in_own_order(op, f"scatter({memory}, {places}, {stored(op, 'src')}, 0)", order)
+    return in_own_order(op, f"scatter({memory}, {places}, {stored(op, 'src')}, 0)", order)
 
 
 @rule("view.dtype", VIEWS)
