@@ -29,7 +29,7 @@ constexpr const char* kUsage = R"(usage: norn_fuzz [OPTIONS]
   --shrink N       the seconds for shrinking each failure (30)
   --out DIR        where the shrunk files go (the current folder)
   --file F         run a shrunk file again, in this process
-  --only NAME      with --file: one configuration, such as cpu-unfused
+  --only NAME      one configuration, such as cpu or cpu-unfused (all)
   --print          print the fusions, and run none
 )";
 constexpr int kSecondsForOneCase = 300;
@@ -152,7 +152,8 @@ class Job {
       const Case trial = generate(options_.number("seed") + index, gpus(), static_cast<int>(options_.number("longer")),
                                   [&](const Case& draft) { progress_.trial.set(draft.text()); });
       if (options_.print) fmt::print("{}\n", trial.text());
-      if (std::string failure = options_.print ? "" : examine_here(trial, ""); !failure.empty()) return failure;
+      std::string failure = options_.print ? "" : examine_here(trial, options_.text("only"));
+      if (!failure.empty()) return failure;
       if (const std::uint64_t done = ++totals_.finished; done % 1000 == 0) fmt::print(stderr, "{} fusions\n", done);
     }
     return {};
