@@ -1,4 +1,6 @@
 // The CPU's schedules for products and attention: which is chosen, what it is made of, and its edges at every width.
+#include <sys/auxv.h>
+
 #include "backend/fixture.h"
 
 namespace norn::test {
@@ -22,15 +24,6 @@ std::string explained(const std::string& text, const DimValues& dims) {
 /// For each processor level that the host can stand for. "" is the host itself.
 class CpuProducts : public testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override {
-    try {
-      const Program probe = compiled(kMatrix + "y = x + 1\noutput y");
-      probe.emit(Stage::kernel, placeholders(probe, {{"R", 1}, {"C", 1}}));
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
-
   static Program compiled(const std::string& text) { return build(text, Device::cpu(), {.cpu = GetParam()}); }
 
   /// Every tensor ends at a guard page.
@@ -47,7 +40,7 @@ class CpuProducts : public testing::TestWithParam<std::string> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, CpuProducts, testing::Values("", "x86-64-v2", "x86-64-v3"), [](const auto& level) {
+INSTANTIATE_TEST_SUITE_P(, CpuProducts, testing::ValuesIn(host_and_narrower_levels()), [](const auto& level) {
   return level.param.empty() ? "host" : level.param.substr(level.param.rfind('-') + 1);
 });
 
@@ -143,13 +136,22 @@ TEST_P(CpuProducts, BytesNeverSaturate) {
   }
 }
 
+/// The best instruction for products of bytes: the host's, or that of the named levels.
+std::string byte_instruction(bool of_host) {
+#ifdef __x86_64__
+  const bool has_vnni =
+      __builtin_cpu_supports("avx512bw") ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni");
+  return of_host && has_vnni ? "vpdpbusd\t" : "pmaddwd\t";
+#else
+  return of_host && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? "sdot\t" : "smull";
+#endif
+}
+
 TEST_P(CpuProducts, BytesUseDotProductInstructions) {
-  const bool has_vnni = GetParam().empty() && (__builtin_cpu_supports("avx512bw") ? __builtin_cpu_supports("avx512vnni")
-                                                                                  : __builtin_cpu_supports("avxvnni"));
   const Program tested = compiled(product("i8", "i8", true));
   for (const int rows : {1, 100}) {
     const std::string code = tested.emit(Stage::assembly, placeholders(tested, sizes(rows, 256, 256)));
-    EXPECT_TRUE(mentions(code, {has_vnni ? "vpdpbusd\t" : "pmaddwd\t"}));
+    EXPECT_TRUE(mentions(code, {byte_instruction(GetParam().empty())}));
     EXPECT_EQ(code.find("pmaddubsw"), std::string::npos);
   }
 }

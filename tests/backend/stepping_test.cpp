@@ -27,10 +27,7 @@ class Stepping : public BackEnd {
   static void expect_like_interpreter(const std::string& text, const Matrices& sizes,
                                       const std::vector<std::int64_t>& shifts = {0}) {
     const Program reference = build(text, Device::reference());
-    Strings levels = on_cuda() ? Strings{} : processor_levels();
-    std::erase(levels, "x86-64-v4");
-    levels.emplace_back();
-    for (const std::string& level : levels) {
+    for (const std::string& level : on_cuda() ? Strings{""} : host_and_narrower_levels()) {
       const Program tested = program(text, {.cpu = level});
       for (const auto& [rows, columns] : sizes) {
         for (const std::int64_t k : shifts) {

@@ -63,6 +63,13 @@ std::vector<std::string> processor_levels() {
   return levels;
 }
 
+std::vector<std::string> host_and_narrower_levels() {
+  std::vector<std::string> levels = processor_levels();
+  std::erase(levels, "x86-64-v4");
+  levels.insert(levels.begin(), "");
+  return levels;
+}
+
 std::string read_file(const std::filesystem::path& path) {
   const std::ifstream file(path, std::ios::binary);
   if (!file) throw std::runtime_error("cannot read " + path.string());

@@ -27,8 +27,10 @@ const Driver& driver();
 #define NORN_DRIVER(name) NORN_DRIVER_EXPANDED(name)
 #define NORN_DRIVER_EXPANDED(name) reinterpret_cast<decltype(&name)>(dlsym(::norn::test::driver().library, #name))
 
-/// "x86-64-v2" and the later levels, as far as the host has them.
+/// "x86-64-v2" and the later levels, as far as the host has them; or "armv8-a".
 std::vector<std::string> processor_levels();
+/// "" for the host, and those levels but the widest, which a host that has it stands for.
+std::vector<std::string> host_and_narrower_levels();
 
 /// A file of the repository, which NORN_SOURCE_DIR can place elsewhere than the build found it.
 std::string read_source(const std::string& relative_path);
