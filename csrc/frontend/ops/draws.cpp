@@ -33,7 +33,6 @@ Value scaled(Builder& b, const Value& u, const Value& low, const Value& high) {
       b.constant_bits(start) == 0 && b.constant_bits(span == 1) == 1 && b.constant_bits(high == 1) == 1;
   Value value = u;
   if (!standard) {
-    b.check(isfinite(span), "high - low must be finite", {low, high});
     const Value top = b.convert(below(b, high), wide);
     value = minimum(fma(u, span, start), top);
   }
@@ -41,9 +40,58 @@ Value scaled(Builder& b, const Value& u, const Value& low, const Value& high) {
 }
 
 void check_probability(Builder& b, const Value& p) {
-  if (!b.on_host(p)) return;
-  const Value exact = b.convert(p, f64), nonnegative = exact >= 0;
-  b.check(nonnegative & (exact <= 1), "p must be in [0, 1]", {p});
+  check_parameter(b, p, f64, "p must be in [0, 1]", [](const Value& exact) {
+    const Value nonnegative = exact >= 0;
+    return nonnegative & (exact <= 1);
+  });
+}
+
+void check_uniform_range(Builder& b, const Value& low, const Value& high, DType dtype) {
+  const DType wide = compute_type(dtype);
+  const Value from = b.convert(low, dtype), to = b.convert(high, dtype);
+  b.check(from < to, "low must be below high once both are rounded to " + to_string(dtype), {low, high});
+  const Value start = b.convert(from, wide);
+  b.check(isfinite(b.convert(to, wide) - start), "high - low must be finite", {from, to});
+}
+
+/// What a truncated normal keeps, in the type that it is computed in.
+struct Truncation {
+  /// The outermost values of the draw's type that lie strictly between the bounds.
+  Value least, most;
+  /// The error function at the bounds.
+  Value from, to;
+};
+
+Truncation truncation(Builder& b, const Value& low, const Value& high, DType dtype) {
+  const DType wide = compute_type(dtype);
+  const auto mass = [&](const Value& bound) {
+    return b.convert(b.apply(Op::stream_erf, {b.convert(bound, f64) / std::numbers::sqrt2}), wide);
+  };
+  return {b.convert(-below(b, -b.convert(low, dtype)), wide), b.convert(below(b, b.convert(high, dtype)), wide),
+          mass(low), mass(high)};
+}
+
+void check_truncation(Builder& b, const Value& low, const Value& high, DType dtype) {
+  const auto [least, most, from, to] = truncation(b, low, high, dtype);
+  b.check(least <= most, fmt::format("some {} value must lie strictly between low and high", to_string(dtype)),
+          {low, high});
+  b.check(from < to, fmt::format("low and high are too close or too far out for {}", to_string(compute_type(dtype))),
+          {low, high});
+}
+
+void check_integer_range(Builder& b, const Value& low, const Value& high, DType dtype) {
+  const std::uint64_t most = ~std::uint64_t{0} >> (64 - bit_width(dtype) + is_signed(dtype));
+  const std::int64_t least = is_signed(dtype) ? ~static_cast<std::int64_t>(most) : 0;
+  const std::string within = " must be within the range of " + to_string(dtype);
+  for (const Value& from : known_numbers(b, low)) b.check(from >= least, "low" + within, {from});
+  if (dtype != u64) {
+    for (const Value& to : known_numbers(b, high)) b.check(to <= most + 1, "high - 1" + within, {to});
+  }
+  for (const auto& [from, to] : known_pairs(b, low, high)) {
+    b.check(from < to, "low must be below high", {from, to});
+    const Value start = b.convert(from, u64);
+    b.check(b.convert(to, u64) != start, "high - low must be below 2 ** 64", {from, to});
+  }
 }
 
 Value successes(Builder& b, const Source& source, const Value& probability) {
@@ -100,17 +148,18 @@ Value random_bits(Fusion& fusion, const Dims& shape, DType dtype, const DrawOpti
 
 Value uniform(Fusion& fusion, const Dims& shape, DType dtype, const Value& low, const Value& high,
               const DrawOptions& options) {
-  return shaped_draw(
-      "uniform", fusion, shape, {dtype, low, high}, dtype, Category::real, options,
-      [&](Builder& b, const Source& source) {
-        const Value from = source.parameter(low, "low", dtype), to = source.parameter(high, "high", dtype);
-        b.check(from < to, "low must be below high once both are rounded to " + to_string(dtype), {low, high});
-        const Value u = source.draw(Distribution::uniform, compute_type(dtype));
-        return b.with_derivative(scaled(b, u, from, to), {from, to, u}, [](const Backward& step) {
-          step.give(0, step.cotangent * (1 - step.input(2)));
-          step.give(1, step.cotangent * step.input(2));
-        });
-      });
+  return shaped_draw("uniform", fusion, shape, {dtype, low, high}, dtype, Category::real, options,
+                     [&](Builder& b, const Source& source) {
+                       const Value from = source.parameter(low, "low", dtype),
+                                   to = source.parameter(high, "high", dtype);
+                       for (const auto& [start, end] : known_pairs(b, low, high))
+                         check_uniform_range(b, start, end, dtype);
+                       const Value u = source.draw(Distribution::uniform, compute_type(dtype));
+                       return b.with_derivative(scaled(b, u, from, to), {from, to, u}, [](const Backward& step) {
+                         step.give(0, step.cotangent * (1 - step.input(2)));
+                         step.give(1, step.cotangent * step.input(2));
+                       });
+                     });
 }
 
 Value normal(Fusion& fusion, const Dims& shape, DType dtype, const Value& mean, const Value& std,
@@ -120,8 +169,8 @@ Value normal(Fusion& fusion, const Dims& shape, DType dtype, const Value& mean, 
                        const DType wide = compute_type(dtype);
                        const Value centre = source.parameter(mean, "mean", wide),
                                    spread = source.parameter(std, "std", wide);
-                       b.check(eq(centre, centre), "mean must not be NaN", {mean});
-                       b.check(b.convert(std, f64) >= 0, "std must be at least 0", {std});
+                       check_parameter(b, mean, wide, "mean must not be NaN", [](const Value& x) { return eq(x, x); });
+                       check_parameter(b, std, f64, "std must be at least 0", [](const Value& x) { return x >= 0; });
                        // Even with 0 and 1 this is no identity: it turns a draw of -0 into +0.
                        return fma(source.draw(Distribution::normal, wide), spread, centre);
                      });
@@ -129,25 +178,19 @@ Value normal(Fusion& fusion, const Dims& shape, DType dtype, const Value& mean, 
 
 Value truncated_normal(Fusion& fusion, const Dims& shape, const Value& low, const Value& high, DType dtype,
                        const DrawOptions& options) {
-  return shaped_draw(
-      "truncated_normal", fusion, shape, {low, high, dtype}, dtype, Category::real, options,
-      [&](Builder& b, const Source& source) {
-        const DType wide = compute_type(dtype);
-        const Value least = b.convert(-below(b, -source.parameter(low, "low", dtype)), wide);
-        const Value most = b.convert(below(b, source.parameter(high, "high", dtype)), wide);
-        const auto mass = [&](const Value& bound) {
-          return b.convert(b.apply(Op::stream_erf, {b.convert(bound, f64) / std::numbers::sqrt2}), wide);
-        };
-        const Value from = mass(low), to = mass(high);
-        b.check(least <= most, fmt::format("some {} value must lie strictly between low and high", to_string(dtype)),
-                {low, high});
-        b.check(from < to, fmt::format("low and high are too close or too far out for {}", to_string(wide)),
-                {low, high});
-        const Value edge = below(b, b.convert(1, wide));
-        const Value u = maximum(scaled(b, source.draw(Distribution::uniform, wide), from, to), -edge);
-        const Value x = clamp(b.apply(Op::stream_erfinv, {u}) * std::numbers::sqrt2, least, most);
-        return b.with_barrier(b.with_barrier(x, low, "low"), high, "high");
-      });
+  return shaped_draw("truncated_normal", fusion, shape, {low, high, dtype}, dtype, Category::real, options,
+                     [&](Builder& b, const Source& source) {
+                       const DType wide = compute_type(dtype);
+                       source.check_fit(low, "low");
+                       source.check_fit(high, "high");
+                       for (const auto& [start, end] : known_pairs(b, low, high))
+                         check_truncation(b, start, end, dtype);
+                       const auto [least, most, from, to] = truncation(b, low, high, dtype);
+                       const Value edge = below(b, b.convert(1, wide));
+                       const Value u = maximum(scaled(b, source.draw(Distribution::uniform, wide), from, to), -edge);
+                       const Value x = clamp(b.apply(Op::stream_erfinv, {u}) * std::numbers::sqrt2, least, most);
+                       return b.with_barrier(b.with_barrier(x, low, "low"), high, "high");
+                     });
 }
 
 Value exponential(Fusion& fusion, const Dims& shape, DType dtype, const DrawOptions& options) {
@@ -186,31 +229,23 @@ Value bernoulli(Fusion& fusion, const Dims& shape, const Value& p, const DrawOpt
 
 Value randint(Fusion& fusion, const Dims& shape, const Value& low, const Value& high, DType dtype,
               const DrawOptions& options) {
-  return shaped_draw(
-      "randint", fusion, shape, {low, high, dtype}, dtype, Category::integer, options,
-      [&](Builder& b, const Source& source) {
-        check_integer(b, low, "low");
-        check_integer(b, high, "high");
-        const Value start = source.parameter(low, "low", u64), span = source.parameter(high, "high", u64) - start;
-        const std::uint64_t most = ~std::uint64_t{0} >> (64 - bit_width(dtype) + is_signed(dtype));
-        const std::string within = " must be within the range of " + to_string(dtype);
-        if (b.on_host(low))
-          b.check(low >= (is_signed(dtype) ? ~static_cast<std::int64_t>(most) : 0), "low" + within, {low});
-        if (b.on_host(high) && dtype != u64) b.check(high <= most + 1, "high - 1" + within, {high});
-        if (b.on_host(span)) b.check(low < high, "low must be below high", {low, high});
-        b.check(span != 0, "high - low must be below 2 ** 64", {low, high});
-        return start +
-               (source.algorithm() == Algorithm::threefry ? threefry_below : philox_below)(b, source, span, dtype);
-      });
+  return shaped_draw("randint", fusion, shape, {low, high, dtype}, dtype, Category::integer, options,
+                     [&](Builder& b, const Source& source) {
+                       check_integer(b, low, "low");
+                       check_integer(b, high, "high");
+                       const Value start = source.parameter(low, "low", u64),
+                                   span = source.parameter(high, "high", u64) - start;
+                       check_integer_range(b, low, high, dtype);
+                       return start + (source.algorithm() == Algorithm::threefry ? threefry_below : philox_below)(
+                                          b, source, span, dtype);
+                     });
 }
 
 Value categorical(const Value& logits, const DrawOptions& options) {
   return build_draw("categorical", {logits}, options, [&](Builder& b) {
     const DType wide = compute_type(float_type(b, {logits}));
     const Source source(b, options, b.shape(logits), true);
-    const std::string name = b.titled(logits, "logits");
-    if (source.own_rank() == 0) refuse("{} has no axis of categories after the batch of keys", name);
-    b.require({1, Relation::le, b.shape(logits).back()}, fmt::format("the last axis of {} must not be empty", name));
+    check_has_categories(b, logits, "logits", source.key().batch.size());
     const Value scores = b.convert(logits, wide);
     return b.with_barrier(argmax(scores + source.draw(Distribution::gumbel, wide), -1), logits, "logits");
   });

@@ -118,7 +118,7 @@ Value dirichlet(const Value& concentration, DType dtype, const DrawOptions& opti
   return build_draw("dirichlet", {concentration, dtype}, options, [&](Builder& b) {
     check_dtype(dtype, Category::real);
     const Source source(b, options, b.shape(concentration), true);
-    source.require_rows(b.titled(concentration, "concentration"));
+    source.require_rows(concentration, "concentration");
     const auto [base, decay] = variate(b, source, positive_parameter(b, source, concentration, "concentration", dtype));
     const Value x = decayed(b, base, decay - min(decay, -1, true));
     return b.convert(b.with_barrier(x / sum(x, -1, true), concentration, "concentration"), dtype);

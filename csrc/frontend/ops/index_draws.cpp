@@ -103,7 +103,7 @@ Value with_replacement(Builder& b, const DrawOptions& options, const Value& weig
 /// A race: each category arrives after an exponential wait divided by its weight.
 Value without_replacement(Builder& b, const DrawOptions& options, const Value& weights, const Expr& count) {
   const Source source(b, options, b.shape(weights), true);
-  source.require_rows("weights");
+  source.require_rows(weights, "weights");
   b.require({count, Relation::le, b.shape(weights).back()},
             "without replacement, count must be at most the size of the last axis of weights");
   const std::vector<Value> fastest = top_k(weights / source.draw(Distribution::fine_exponential, f64), b.dim(count));
@@ -128,10 +128,7 @@ template Value permutation(Fusion&, const Dim&, const DrawOptions&);
 template <int>
 Value choice(const Value& weights, const Dim& count, bool replace, const DrawOptions& options) {
   return build_draw("choice", {weights, count, replace}, options, [&](Builder& b) {
-    const std::string name = b.titled(weights, "weights");
-    if (b.rank(weights) <= (options.key.empty() ? 0 : std::ssize(words_of(b, options.key).batch)))
-      refuse("{} has no axis of categories after the batch of keys", name);
-    b.require({1, Relation::le, b.shape(weights).back()}, fmt::format("the last axis of {} must not be empty", name));
+    check_has_categories(b, weights, "weights", options.key.empty() ? 0 : words_of(b, options.key).batch.size());
     const auto is_valid = [](const Value& weight) { return (weight >= 0) & (weight < INFINITY); };
     check_parameter(b, weights, f64, "weights must be finite and not negative", is_valid);
 

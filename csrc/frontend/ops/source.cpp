@@ -15,17 +15,6 @@ void add_numbers(const Arg& item, std::vector<Value>& numbers) {
   for (const Arg& inner : *item.as<Arg::List>()) add_numbers(inner, numbers);
 }
 
-/// What stands in the list that a tensor was written as, if it was.
-std::vector<Value> listed_numbers(const Builder& b, const Value& tensor) {
-  std::vector<Value> numbers;
-  if (b.graph().labels[Builder::node(tensor)].operation != "tensor") return numbers;
-  const auto call = std::find_if(b.script.statements.rbegin(), b.script.statements.rend(), [&](const Statement& each) {
-    return each.form == Statement::Form::call && each.text == "tensor" && each.first_result == Access::id(tensor);
-  });
-  if (call != b.script.statements.rend()) add_numbers(call->arguments[0], numbers);
-  return numbers;
-}
-
 }  // namespace
 
 Source::Source(Builder& b, const DrawOptions& options, Shape shape, bool of_operand)
@@ -70,11 +59,10 @@ graph::NodeId Source::spread(const Value& word) const {
   return Builder::node(b_.expand(b_.view(word, aligned), shape_));
 }
 
-void Source::require_rows(const std::string& operand) const {
-  if (own_rank() == 0) refuse("{} has no axis of categories after the batch of keys", operand);
-  b_.require({1, Relation::le, shape_.back()}, fmt::format("the last axis of {} must not be empty", operand));
+void Source::require_rows(const Value& operand, std::string_view role) const {
+  check_has_categories(b_, operand, role, key_.batch.size());
   b_.require({last_of_whole(), Relation::eq, shape_.back()},
-             fmt::format("whole must have the last axis of {}", operand));
+             fmt::format("whole must have the last axis of {}", b_.titled(operand, role)));
 }
 
 Source Source::with_key(KeyWords key) const {
@@ -97,7 +85,7 @@ Source Source::from_start(const Expr& count) const {
 }
 
 Value Source::parameter(const Value& value, std::string_view role, DType dtype) const {
-  b_.fit(value, shape_, role);
+  check_fit(value, role);
   return b_.convert(value, dtype);
 }
 
@@ -156,11 +144,37 @@ void check_dtype(DType dtype, Category wanted) {
   refuse("dtype must be {} type, but is {}", wanted == Category::real ? "a float" : "an integer", to_string(dtype));
 }
 
+void check_has_categories(Builder& b, const Value& operand, std::string_view role, std::size_t batch_rank) {
+  const std::string name = b.titled(operand, role);
+  if (b.shape(operand).size() <= batch_rank)
+    refuse("{} has no axis of categories{}", name, batch_rank > 0 ? " after the batch of keys" : "");
+  b.require({1, Relation::le, b.shape(operand).back()}, fmt::format("the last axis of {} must not be empty", name));
+}
+
+std::vector<Value> known_numbers(Builder& b, const Value& parameter) {
+  if (b.on_host(parameter)) return {parameter};
+  std::vector<Value> numbers;
+  if (b.graph().labels[Builder::node(parameter)].operation != "tensor") return numbers;
+  const auto call = std::find_if(b.script.statements.rbegin(), b.script.statements.rend(), [&](const Statement& each) {
+    return each.form == Statement::Form::call && each.text == "tensor" && each.first_result == Access::id(parameter);
+  });
+  if (call != b.script.statements.rend()) add_numbers(call->arguments[0], numbers);
+  return numbers;
+}
+
+std::vector<std::pair<Value, Value>> known_pairs(Builder& b, const Value& first, const Value& second) {
+  const std::vector<Value> firsts = known_numbers(b, first), seconds = known_numbers(b, second);
+  std::vector<std::pair<Value, Value>> pairs;
+  if (firsts.empty() || seconds.empty()) return pairs;
+  if (firsts.size() > 1 && seconds.size() > 1 && b.shape(first) != b.shape(second)) return pairs;
+  for (std::size_t i = 0; i < std::max(firsts.size(), seconds.size()); ++i)
+    pairs.emplace_back(firsts[i % firsts.size()], seconds[i % seconds.size()]);
+  return pairs;
+}
+
 void check_parameter(Builder& b, const Value& given, DType dtype, std::string_view rule,
                      const std::function<Value(const Value&)>& is_valid) {
-  const auto check = [&](const Value& number) { b.check(is_valid(b.convert(number, dtype)), rule, {number}); };
-  if (b.on_host(given)) return check(given);
-  for (const Value& number : listed_numbers(b, given)) check(number);
+  for (const Value& number : known_numbers(b, given)) b.check(is_valid(b.convert(number, dtype)), rule, {number});
 }
 
 }  // namespace norn::ops

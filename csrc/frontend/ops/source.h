@@ -21,7 +21,7 @@ class Source {
   const Expr& last_of_whole() const { return box_[own_rank() - 1]; }
   const Expr& last_of_origin() const { return box_.back(); }
   /// For a draw that works on whole rows of `operand`. Refuses a box that cuts them, and an operand that has none.
-  void require_rows(const std::string& operand) const;
+  void require_rows(const Value& operand, std::string_view role) const;
 
   // Other sources.
 
@@ -33,7 +33,9 @@ class Source {
   /// For a draw of rank 1: the first `count` elements of the whole.
   Source from_start(const Expr& count) const;
 
-  /// A parameter in `dtype`, which must broadcast to the draw.
+  /// Refuses a parameter that does not broadcast to the draw.
+  void check_fit(const Value& value, std::string_view role) const { b_.fit(value, shape_, role); }
+  /// A parameter that does, in `dtype`.
   Value parameter(const Value& value, std::string_view role, DType dtype) const;
   Value draw(random::Distribution distribution, DType dtype) const;
   /// A sampler's draw, which has the type of its parameters. Its attempts read the layers after this source's.
@@ -63,8 +65,13 @@ Value shaped_draw(std::string_view name, Fusion& fusion, const Dims& shape, std:
 
 /// Refuses a `dtype` of another category.
 void check_dtype(DType dtype, Category wanted);
-/// Refuses by `rule` a parameter for which, in `dtype`, `is_valid` is false. That reaches a literal, a scalar, and each
-/// of those in a list.
+/// Refuses the operand of a draw over categories, if it has no axis after a batch of keys of this rank.
+void check_has_categories(Builder& b, const Value& operand, std::string_view role, std::size_t batch_rank);
+/// The numbers of a parameter that can be checked: itself if it is a literal or a scalar, or those in its list.
+std::vector<Value> known_numbers(Builder& b, const Value& parameter);
+/// Those that meet in one element, where one parameter is a single number or both are lists of one shape.
+std::vector<std::pair<Value, Value>> known_pairs(Builder& b, const Value& first, const Value& second);
+/// Refuses by `rule` a parameter with a known number for which, in `dtype`, `is_valid` is false.
 void check_parameter(Builder& b, const Value& given, DType dtype, std::string_view rule,
                      const std::function<Value(const Value&)>& is_valid);
 /// The next float below x.
