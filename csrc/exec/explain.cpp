@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 #include "exec/explanation.h"
 #include "support/error.h"
@@ -183,11 +184,16 @@ class Writer {
   }
 
   void add_sizes(Lines& result) const {
+    std::set<std::string> ranges;
     for (const Explanation::DimRange& dim : explanation_.dims) {
-      result.push_back(
-          fmt::format("dim {} in [{}, {}", dim.name, dim.min, dim.max ? fmt::format("{}]", *dim.max) : "inf)"));
+      const std::string range =
+          fmt::format("{} in [{}, {}]", dim.name, dim.min, dim.max ? std::to_string(*dim.max) : "inf");
+      result.push_back("dim " + range);
+      ranges.insert(range);
     }
-    for (const std::string& requirement : explanation_.requirements) result.push_back("require " + requirement);
+    for (const std::string& requirement : explanation_.requirements) {
+      if (!ranges.contains(requirement)) result.push_back("require " + requirement);
+    }
     if (explanation_.decisions) add_limits_of(*explanation_.decisions, result);
   }
 

@@ -46,7 +46,10 @@ class ExactOnly(TorchDispatchMode):
             result = operation(*arguments, **options)
             if not _has_floats(result) and (not draws or result.is_cpu):
                 return result
-        advice = 'compile the code that calls it with backend="norn" and options={"exact": True}'
+        advice = (
+            'compile the code that calls it with backend="norn" and options={"exact": True}. '
+            "If it is compiled so, torch.compile has skipped it, and with fullgraph=True says why"
+        )
         raise Error(f"PyTorch would run {operation.overloadpacket}, which rounds or draws: {advice}", "fusion")
 
 

@@ -84,6 +84,14 @@ def _device_name(device: object) -> str:
     return f"cuda:{torch.cuda.current_device() if torch and torch.cuda.is_available() else 0}"
 
 
+def _check_text(text: object) -> None:
+    advice = "read a file with Path(name).read_text()"
+    if not isinstance(text, str):
+        raise c.Error(f"a fusion's text must be a str, but is a {type(text).__name__}; {advice}", "argument")
+    if re.fullmatch(r"[^\n#=]*\.norn", text):
+        raise c.Error(f"Program takes a fusion's text, but {text!r} is a file's name; {advice}", "syntax")
+
+
 class Program:
     """A planned fusion. Kernels are compiled when a call first needs them, and any number of threads may call it.
 
@@ -99,6 +107,9 @@ class Program:
         log: Callable[[str, str], None] | None = None,
         results: Literal["numpy", "torch"] | None = None,
     ) -> None:
+        _check_text(text)
+        if log and not callable(log):
+            raise c.Error(f"log must be a function of a topic and a line, but is {log!r}", "argument")
         if results not in (None, "numpy", "torch"):
             raise c.Error(f"results must be 'numpy' or 'torch', but is {results!r}", "argument")
         if results == "torch" and not installed_torch():

@@ -200,6 +200,17 @@ def test_an_optimizers_operations_on_lists_give_the_same_step():
     torch.testing.assert_close(stepped("RMSprop", weights, True, foreach=True), stepped("RMSprop", weights, False))
 
 
+def test_a_recurrent_layer_is_refused_until_pytorch_is_told_to_compile_it():
+    layer, x = torch.nn.LSTM(4, 4), torch.randn(2, 3, 4)
+    expected = layer(x)[0]
+    with pytest.raises(norn.Error, match="torch.compile has skipped it"), norn.exact_only():
+        torch.compile(layer, backend="norn", options={"exact": True})(x)
+    torch._dynamo.reset()
+    with torch._dynamo.config.patch(allow_rnn=True), torch.backends.mkldnn.flags(enabled=False), norn.exact_only():
+        actual = exactly(layer)(x)[0]
+    torch.testing.assert_close(actual, expected)
+
+
 def test_a_fused_optimizer_is_refused():
     with pytest.raises(norn.Error, match="PyTorch would run aten._foreach_add_"):
         stepped("AdamW", [torch.ones(3, requires_grad=True)], True, fused=True)

@@ -77,6 +77,15 @@ def test_reports_where_text_is_wrong():
         norn.Program("input x: f32[3]\ny = softmaks(x)\noutput y")
 
 
+def test_refuses_a_file_in_place_of_text_and_a_log_that_is_no_function():
+    for text in "my fusions/pi.norn", Path("pi.norn"), TEXT.encode():
+        with pytest.raises(norn.Error, match="read_text"):
+            norn.Program(text)
+    assert norn.Program("y = iota(2)\noutput y # as in pi.norn").outputs[0].name == "y"
+    with pytest.raises(norn.Error, match="log must be a function"):
+        norn.Program(TEXT, log=True)
+
+
 def test_a_failure_of_pytorchs_allocator_comes_back_as_itself():
     program = norn.Program("dim n\ny = sum(segment_boundary(iota(n, f32)))\noutput y")
     with pytest.raises(RuntimeError, match="DefaultCPUAllocator"):

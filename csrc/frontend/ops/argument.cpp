@@ -115,7 +115,10 @@ Nested to_nested(const Arg& argument, Fusion& fusion, std::string_view role) {
 
 Dim to_dim(const Arg& argument, std::string_view role) {
   if (const auto dim = argument.dim()) return *dim;
-  refuse_argument(argument, role, argument.integer() ? "within the range of i64" : "an integer expression of dims");
+  if (argument.integer()) refuse_argument(argument, role, "within the range of i64");
+  const bool is_scalar = argument.as<Value>() && Access::kind(*argument.as<Value>()) == Kind::scalar;
+  refuse("{} must be an integer expression of dims, but is {}{}", role, argument.description(),
+         is_scalar ? "; a size that each call gives is declared with `dim`" : "");
 }
 
 Dims to_dims(const Arg& argument, std::string_view role) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frontend/text/lexer.h"
+#include "support/dtype.h"
 
 namespace norn::text {
 namespace {
@@ -272,6 +273,17 @@ std::string suggestion(std::string_view name, Names known) {
     if (is_slip(typed, meant, distance)) slips.emplace_back(distance, candidate);
   }
   return slips.empty() ? "" : did_you_mean(std::ranges::min(slips).second);
+}
+
+std::string type_advice(std::string_view name) {
+  std::vector<std::string> types;
+  for (int i = 0; i < kDTypeCount; ++i) types.push_back(to_string(static_cast<DType>(i)));
+  // NumPy's names, such as float32 and uint8, are ours with more letters.
+  std::string shortened(name.substr(0, name.starts_with("bf") ? 2 : 1));
+  shortened += name.substr(std::min(name.find_first_of("0123456789"), name.size()));
+  if (name.starts_with("float8_")) shortened = "f8" + std::string(name.substr(7, 4));
+  const std::vector<std::string_view> known(types.begin(), types.end());
+  return suggestion(std::ranges::count(types, shortened) > 0 ? shortened : name, known);
 }
 
 std::string operation_advice(std::string_view name, Names known) {

@@ -21,6 +21,8 @@ std::span<const Translation> translated_operations();
 
 /// For a slip in typing one of `known`.
 std::string suggestion(std::string_view name, Names known);
+/// For an unknown type.
+std::string type_advice(std::string_view name);
 /// For an unknown operation.
 std::string operation_advice(std::string_view name, Names known);
 /// For an unknown keyword in a call of an operation with these parameters.

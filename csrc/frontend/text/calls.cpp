@@ -61,20 +61,7 @@ std::vector<Value> Parser::positional_operands(const Token& callee) {
   return operands;
 }
 
-Arg Parser::call_built_in(const Token& callee) {
-  const ops::Operation* operation = ops::find_operation(callee.text);
-  if (!operation) unknown_operation(callee);
-  std::vector<CallArgument> arguments = call_arguments();
-  const auto is_size = [](const CallArgument& argument) { return !argument.named && argument.value.dim(); };
-  if ((callee.is("min") || callee.is("max")) && arguments.size() > 1 && std::ranges::all_of(arguments, is_size)) {
-    return at(callee, [&] {
-      Dim result = *arguments[0].value.dim();
-      for (const CallArgument& each : std::span(arguments).subspan(1)) {
-        result = callee.is("min") ? min(result, *each.value.dim()) : max(result, *each.value.dim());
-      }
-      return result;
-    });
-  }
+void Parser::refuse_foreign_forms(const Token& callee, std::span<const CallArgument> arguments) const {
   if ((callee.is("min") || callee.is("max")) && arguments.size() > 1 && !arguments[1].named) {
     const Arg& second = arguments[1].value;
     const bool is_axis = second.dim() && second.dim()->constant();
@@ -89,8 +76,29 @@ Arg Parser::call_built_in(const Token& callee) {
   if (callee.is("scatter") && has_axis_second && !arguments[3].named)
     tokens_.fail_at(callee,
                     "scatter: the axis comes last; PyTorch's is `scatter_along_axis(x, indices, values, axis)`");
+  const bool has_shape_third = arguments.size() >= 3 && arguments[0].value.integer() && arguments[1].value.dim() &&
+                               arguments[2].value.as<Arg::List>() && !arguments[2].named;
+  if (callee.is("randint") && has_shape_third)
+    tokens_.fail_at(callee, "randint: the shape comes first; write `randint([n], low, high)`");
   if (callee.is("split") && !arguments.empty() && !arguments[0].named && arguments[0].value.as<Value>())
     tokens_.fail_at(callee, "split: key must be a key; for the parts of a tensor, write x[:n] and x[n:]");
+}
+
+Arg Parser::call_built_in(const Token& callee) {
+  const ops::Operation* operation = ops::find_operation(callee.text);
+  if (!operation) unknown_operation(callee);
+  std::vector<CallArgument> arguments = call_arguments();
+  const auto is_size = [](const CallArgument& argument) { return !argument.named && argument.value.dim(); };
+  if ((callee.is("min") || callee.is("max")) && arguments.size() > 1 && std::ranges::all_of(arguments, is_size)) {
+    return at(callee, [&] {
+      Dim result = *arguments[0].value.dim();
+      for (const CallArgument& each : std::span(arguments).subspan(1)) {
+        result = callee.is("min") ? min(result, *each.value.dim()) : max(result, *each.value.dim());
+      }
+      return result;
+    });
+  }
+  refuse_foreign_forms(callee, arguments);
   const std::vector<Arg> bound = bind_arguments(tokens_.lexer(), callee, *operation, std::move(arguments));
   const auto may_draw = [](const auto& parameter) { return parameter.name == "key" && parameter.fallback; };
   if (std::ranges::any_of(operation->parameters, may_draw)) {

@@ -58,17 +58,26 @@ Arg Parser::look_up(const Token& token) const {
     tokens_.fail_at(token,
                     "'None' stands only among subscripts; leave the argument out, or for all axes of a scan or sort, "
                     "reshape to [-1]");
+  tokens_.fail_at(token, fmt::format("unknown name {}{}", token.description(), name_advice(token.text)));
+}
+
+std::string Parser::name_advice(std::string_view unknown) const {
   std::vector<std::string_view> known{"true", "false", "inf", "nan", "pi"};
   std::ranges::copy(scope_->visible(), std::back_inserter(known));
-  tokens_.fail_at(token, fmt::format("unknown name {}{}", token.description(), suggestion(token.text, known)));
+  if (std::string advice = suggestion(unknown, known); !advice.empty()) return advice;
+  if (statement_word_ == "input" || statement_word_ == "require")
+    return fmt::format("; declare it with `dim {}`", unknown);
+  const auto begins_it = [&](std::string_view stem) { return unknown.starts_with(stem); };
+  return std::ranges::any_of(std::array{"float", "bfloat", "int", "uint"}, begins_it) ? type_advice(unknown) : "";
 }
 
 void Parser::statement(bool first) {
-  target_ = {};
+  target_ = statement_word_ = {};
   if (current().kind != name) tokens_.unexpected("a statement");
   if (tokens_.peek().is("=") || tokens_.peek().is(",")) return assignment();
   if (tokens_.peek().is("(") && is_custom(current())) return void(expression());
   const Token keyword = tokens_.advance();
+  statement_word_ = keyword.text;
   if (current().is("(") && scope_->find_function(keyword.text) && !keyword.is("require"))
     return tokens_.advance(), void(call(keyword));
   if (keyword.is("fn")) return define_function();
@@ -146,15 +155,7 @@ DType Parser::dtype() {
   if (current().kind != name) tokens_.unexpected("a type such as f32");
   const Token token = tokens_.advance();
   if (const auto word = ops::built_in_word(token.text); word && word->as<DType>()) return *word->as<DType>();
-  std::vector<std::string> types;
-  for (int i = 0; i < kDTypeCount; ++i) types.push_back(to_string(static_cast<DType>(i)));
-  // NumPy's names, such as float32 and uint8, are ours with more letters.
-  std::string shortened(token.text.substr(0, token.text.starts_with("bf") ? 2 : 1));
-  shortened += token.text.substr(std::min(token.text.find_first_of("0123456789"), token.text.size()));
-  if (token.text.starts_with("float8_")) shortened = "f8" + std::string(token.text.substr(7, 4));
-  const std::vector<std::string_view> known(types.begin(), types.end());
-  const std::string advice = suggestion(std::ranges::count(types, shortened) > 0 ? shortened : token.text, known);
-  tokens_.fail_at(token, fmt::format("unknown type {}{}", token.description(), advice));
+  tokens_.fail_at(token, fmt::format("unknown type {}{}", token.description(), type_advice(token.text)));
 }
 
 void Parser::input() {
@@ -199,6 +200,8 @@ void Parser::output() {
   const Arg value = look_up(token);
   at(token, [&] {
     if (value.as<Key>()) ops::refuse("a key cannot be an output; give its `key_data`");
+    if (value.as<Arg::List>() && !value.holds_only_numbers())
+      ops::refuse("an output must be one value, but is {}; name its items, as in `a, b = ...`", value.description());
     fusion_.output(token.text, ops::to_value(value, fusion_, "an output"));
   });
 }

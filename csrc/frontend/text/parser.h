@@ -62,6 +62,7 @@ class Parser {
   void check_undefined(const Token& token) const;
   void define(const Token& token, Arg value);
   Arg look_up(const Token& token) const;
+  std::string name_advice(std::string_view unknown) const;
   void statement(bool first);
   void refuse_assigned_part() const;
   void version(const Token& keyword, bool first);
@@ -102,6 +103,8 @@ class Parser {
   /// name a function, which goes there.
   std::vector<CallArgument> call_arguments(const Function** body = nullptr);
   std::vector<Value> positional_operands(const Token& callee);
+  /// Refuses arguments that follow NumPy's or PyTorch's function of this name, where Norn's differs.
+  void refuse_foreign_forms(const Token& callee, std::span<const CallArgument> arguments) const;
   Arg call_built_in(const Token& callee);
   [[noreturn]] void unknown_operation(const Token& callee) const;
 
@@ -125,6 +128,8 @@ class Parser {
   /// What the statement being read assigns to, and the lines of the calls that it is within.
   std::string_view target_;
   std::string callers_;
+  /// The word that begins the statement being read, unless that is an assignment.
+  std::string_view statement_word_;
   std::size_t items_held_ = 0, expanded_tokens_ = 0;
   int depth_ = 0;
   bool is_nested_ = false;

@@ -79,7 +79,14 @@ class Selection {
     const std::int64_t step = step_of(range);
     const Dim size = sizes_[source_axis_];
     const auto bound = [](const Arg& given, const Dim& fallback) {
-      return given.absent() ? fallback : to_dim(given, "a slice's bound");
+      if (given.absent()) return fallback;
+      if (given.as<Value>() && has_node(*given.as<Value>()) && !given.dim()) {
+        refuse(
+            "a slice's bound must be an integer expression of dims, but is {}; for n elements from a computed "
+            "position, write x[start + iota(n)]",
+            given.description());
+      }
+      return to_dim(given, "a slice's bound");
     };
     const bool whole = range.start.absent() && range.stop.absent();
     if (whole && step == -1) {

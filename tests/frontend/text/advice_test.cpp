@@ -71,6 +71,16 @@ TEST(Advice, ExplainsAWordThatMeansSomethingElseHere) {
   EXPECT_EQ(advice_for("digitize(x, bins)"), "; write it as in `searchsorted(bins, x, right=true)`");
 }
 
+TEST(Advice, ShowsTheWayOutOfAFirstMistake) {
+  EXPECT_EQ(advice_for("1\ninput z: f32[rows]"), "; declare it with `dim rows`");
+  EXPECT_EQ(advice_for("cast(x, float32)"), "; did you mean 'f32'?");
+  EXPECT_EQ(advice_for("iota(value)"), "; a size that each call gives is declared with `dim`");
+  EXPECT_EQ(advice_for("x[value:]"), "; for n elements from a computed position, write x[start + iota(n)]");
+  EXPECT_EQ(advice_for("top_k(x, 2)\noutput y"), "; name its items, as in `a, b = ...`");
+  EXPECT_EQ(advice_for("randint(0, 2, [3])"), "; write `randint([n], low, high)`");
+  EXPECT_EQ(advice_for("randint([1], 2, [3])"), "no error");
+}
+
 TEST(Advice, CorrectsSlips) {
   const std::pair<const char*, std::string> cases[] = {{"sofmax(x)", "softmax"},
                                                        {"softma(x)", "softmax"},
