@@ -1,4 +1,4 @@
-// The part of fmt 9 that its headers leave to its library, compiled into libnorn.
+// The part of fmt 9 that its headers leave to its library, compiled into libnorn and the command.
 #include <fmt/format-inl.h>
 
 namespace fmt::detail {

@@ -1,4 +1,4 @@
-# Links fmt, zlib and zstd into a shared library, which then needs only the C and C++ run-time libraries.
+# Links fmt, zlib and zstd into the library or the command, which then needs only the C and C++ run-time libraries.
 
 # Distributions ship no archive of fmt. Its header-only mode compiles it again in every file that formats, so for the
 # release whose templates fmt.cpp lists, that one file serves them all.
@@ -13,8 +13,9 @@ endif()
 find_library(NORN_ARCHIVE_z libz.a)
 find_library(NORN_ARCHIVE_zstd libzstd.a)
 
-# The target must be linked with --as-needed, which drops the shared libraries that these definitions replace.
 function(norn_stand_alone target)
+  # --as-needed drops the shared libraries that these definitions replace.
+  target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:--gc-sections)
   target_sources(${target} PRIVATE ${norn_fmt_source})
   foreach(name z zstd)
     if(NORN_ARCHIVE_${name})

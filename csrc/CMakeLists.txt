@@ -85,8 +85,7 @@ add_library(norn::norn ALIAS norn)
 target_include_directories(norn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(norn PUBLIC cxx_std_20)
 target_link_libraries(norn PRIVATE ${NORN_FMT} Threads::Threads ${CMAKE_DL_LIBS} ${NORN_LLVM_LIBRARIES})
-target_link_options(norn PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:--gc-sections
-                                 LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(norn PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 norn_stand_alone(norn)
 set_target_properties(norn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

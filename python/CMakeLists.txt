@@ -1,4 +1,4 @@
-# Puts libnorn into the package: the file that NORN_LIBRARY names, or else one built from the checkout.
+# Puts libnorn and the command into the package: those that NORN_LIBRARY leads to, or else ones built from the checkout.
 cmake_minimum_required(VERSION 3.22)
 project(norn_package LANGUAGES NONE)
 
@@ -30,7 +30,7 @@ function(build_library result)
   if(NOT jobs)
     cmake_host_system_information(RESULT jobs QUERY NUMBER_OF_LOGICAL_CORES)
   endif()
-  run_cmake(--build ${build} --target norn --parallel ${jobs})
+  run_cmake(--build ${build} --target norn_command --parallel ${jobs})
   set(${result} ${build}/lib/libnorn.so PARENT_SCOPE)
 endfunction()
 
@@ -43,17 +43,28 @@ if(NOT EXISTS ${library})
   message(FATAL_ERROR "NORN_LIBRARY is ${library}, but there is no such file")
 endif()
 
-# LLVM's archives bring debugging information that is larger than all the code.
-find_program(STRIP strip)
-if(STRIP)
-  execute_process(COMMAND ${STRIP} --strip-debug -o ${PROJECT_BINARY_DIR}/libnorn.so ${library}
-                  COMMAND_ERROR_IS_FATAL ANY)
-  set(library ${PROJECT_BINARY_DIR}/libnorn.so)
-endif()
-
-# The package looks for the library beside its modules, which an editable install leaves in the checkout.
+# The package looks for both beside its modules, which an editable install leaves in the checkout.
 set(destination norn)
 if(SKBUILD_STATE STREQUAL "editable")
   set(destination ${PROJECT_SOURCE_DIR}/norn)
 endif()
-install(PROGRAMS ${library} DESTINATION ${destination} RENAME libnorn.so.0)
+
+find_program(STRIP strip)
+function(install_in_package file name)
+  # LLVM's archives bring debugging information that is larger than all the code.
+  if(STRIP)
+    execute_process(COMMAND ${STRIP} --strip-debug -o ${PROJECT_BINARY_DIR}/${name} ${file} COMMAND_ERROR_IS_FATAL ANY)
+    set(file ${PROJECT_BINARY_DIR}/${name})
+  endif()
+  install(PROGRAMS ${file} DESTINATION ${destination} RENAME ${name})
+endfunction()
+
+install_in_package(${library} libnorn.so.0)
+
+cmake_path(GET library PARENT_PATH library_folder)
+set(command ${library_folder}/../bin/norn)
+if(EXISTS ${command})
+  install_in_package(${command} norn)
+else()
+  message(WARNING "there is no ${command}, so the package will have no command")
+endif()

@@ -15,10 +15,12 @@ file(CONFIGURE OUTPUT corpus_files.inc CONTENT "@corpus_files@" @ONLY)
 
 add_library(norn_cli OBJECT arguments.cpp corpus.cpp files.cpp npy.cpp progress.cpp selftest.cpp)
 target_include_directories(norn_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(norn_cli PUBLIC norn::norn fmt::fmt ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(norn_cli PUBLIC norn::norn ${NORN_FMT} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(norn_command commands.cpp json.cpp main.cpp results.cpp)
-set_target_properties(norn_command PROPERTIES OUTPUT_NAME norn)
+# In the Python package it lies beside the library.
+set_target_properties(norn_command PROPERTIES OUTPUT_NAME norn BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
 target_link_libraries(norn_command PRIVATE norn_cli CLI11::CLI11 nlohmann_json::nlohmann_json)
+norn_stand_alone(norn_command)
 # Optimising the headers of CLI11 and of the JSON library would take longer than all the rest.
 set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -46,7 +46,8 @@ void add_device_options(CLI::App* command, Options& o) {
       [&](const std::string& text) { o.threads = static_cast<int>(number(text, 1 << 16)); });
   command->add_flag_callback("--no-fuse", [&] { o.compile.fuse = false; }, "Give each operation its own kernel");
   command->add_option("--cpu", o.compile.cpu, "An LLVM processor, such as x86-64-v2 (default: this one)")
-      ->type_name("NAME");
+      ->type_name("NAME")
+      ->envname("NORN_CPU");
 }
 
 CLI::App* add_command(CLI::App& app, const std::string& name, const std::string& help, Options& o) {

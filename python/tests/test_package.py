@@ -66,10 +66,18 @@ def test_uses_gpus_without_pytorch():
     run_python(f"{WITHOUT_TORCH}import pytest\nsys.exit(pytest.main({arguments}))", NORN_CUDA_DRIVER=str(driver))
 
 
-def test_the_library_needs_only_the_run_time_libraries_of_c_and_cpp():
-    library = Path(norn.__file__).with_name("libnorn.so.0")
-    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", subprocess.check_output(["readelf", "--dynamic", library], text=True))
-    assert needed and [name for name in needed if not re.fullmatch(RUN_TIME_LIBRARIES, name)] == []
+@pytest.mark.parametrize(("file", "own"), [("libnorn.so.0", []), ("norn", ["libnorn.so.0"])])
+def test_the_library_and_the_command_need_only_the_run_time_libraries_of_c_and_cpp(file, own):
+    dynamic = subprocess.check_output(["readelf", "--dynamic", Path(norn.__file__).with_name(file)], text=True)
+    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
+    assert needed and [name for name in needed if not re.fullmatch(RUN_TIME_LIBRARIES, name)] == own
+
+
+def test_the_module_runs_the_command_on_the_packages_own_library():
+    report = subprocess.check_output([sys.executable, "-m", "norn", "selftest"], text=True)
+    assert report.startswith("ok: all ")
+    folder = Path(norn.__file__).parent
+    assert f"=> {folder / 'libnorn.so.0'}" in subprocess.check_output(["ldd", folder / "norn"], text=True)
 
 
 def test_the_wheel_is_for_any_python_requires_numpy_alone_and_carries_its_licences():
@@ -77,5 +85,5 @@ def test_the_wheel_is_for_any_python_requires_numpy_alone_and_carries_its_licenc
     assert "\nTag: py3-none-" in package.read_text("WHEEL")
     assert [re.match(r"\w+", line)[0] for line in package.requires if "extra ==" not in line] == ["numpy"]
     licences = {file.stem: file.read_text("utf-8") for file in package.files if "licenses" in file.parts}
-    assert licences.keys() == {"norn", "llvm", "fmt", "zlib", "zstd", "nlohmann-json", "dlpack"}
+    assert licences.keys() == {"norn", "llvm", "fmt", "zlib", "zstd", "nlohmann-json", "dlpack", "cli11"}
     assert licences["norn"] == (Path(__file__).parents[2] / "LICENSE").read_text("utf-8")
