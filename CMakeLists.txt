@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(norn VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A fusion compiler with reproducible bits")
+project(norn VERSION 0.2.0 LANGUAGES C CXX DESCRIPTION "A fusion compiler with reproducible bits")
 
 option(NORN_BUILD_TESTS "Build the tests and the stand-in CUDA driver" ${PROJECT_IS_TOP_LEVEL})
 option(NORN_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
