@@ -19,11 +19,7 @@ thread_local std::int64_t heap_allocations = 0;
 }  // namespace
 
 // A sanitizer brings its own operators.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 [[gnu::noinline]] void* operator new(std::size_t bytes) {
   ++heap_allocations;
   if (void* const memory = std::malloc(bytes)) return memory;

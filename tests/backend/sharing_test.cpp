@@ -146,6 +146,7 @@ const bool kRegistered = register_child("use_up_mappings", [](const Strings&) {
 });
 
 TEST(Loading, RunningOutOfMappingsIsAnErrorThatNamesThem) {
+  if (kSanitized) GTEST_SKIP() << "a sanitizer needs mappings of its own, and ends the process without them";
   const int status = await(start_child("use_up_mappings", {}));
   if (status == kTooManyMappingsToUseUp) GTEST_SKIP() << "vm.max_map_count is unknown, or too large to reach";
   EXPECT_EQ(status, 0);

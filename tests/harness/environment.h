@@ -10,6 +10,12 @@
 
 namespace norn::test {
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
 /// The CUDA driver that Norn will load.
 struct Driver {
   void* library = nullptr;
