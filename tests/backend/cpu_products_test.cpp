@@ -143,7 +143,7 @@ std::string byte_instruction(bool of_host) {
       __builtin_cpu_supports("avx512bw") ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni");
   return of_host && has_vnni ? "vpdpbusd\t" : "pmaddwd\t";
 #else
-  return of_host && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? "sdot\t" : "smull";
+  return of_host && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? "sdot\t" : "mla\t";
 #endif
 }
 

@@ -24,6 +24,13 @@ using Space = kernel::Memory::Space;
 using Value = llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
+/// NEON has no conversion from 64-bit integers to f32. LLVM 19 goes through f64, which rounds twice.
+#ifdef __aarch64__
+constexpr bool kCastsLongsThroughDoubles = true;
+#else
+constexpr bool kCastsLongsThroughDoubles = false;
+#endif
+
 constexpr int kLeastLanesOfDot = 4;
 
 class Translator {
@@ -191,6 +198,17 @@ class Translator {
     return b_.CreateCmp(kPredicates[kind_of_type][static_cast<int>(op) - static_cast<int>(Op::eq)], a, b);
   }
 
+  /// 64-bit integers that f64 holds exactly, and that round to the same f32. Beyond f64's 53 bits, the lowest 11 are
+  /// dropped, and the next one is set if any of them was.
+  Value* rounded_to_odd(Value* x, bool sign) {
+    const auto constant = [&](std::uint64_t bits) { return llvm::ConstantInt::get(x->getType(), bits); };
+    constexpr std::uint64_t kExactUpTo = std::uint64_t{1} << 53, kDropped = (1 << 11) - 1;
+    Value* const carried = b_.CreateAdd(b_.CreateAnd(x, constant(kDropped)), constant(kDropped));
+    Value* const odd = b_.CreateAnd(b_.CreateOr(x, carried), constant(~kDropped));
+    Value* const magnitude = sign ? b_.CreateBinaryIntrinsic(Intrinsic::abs, x, b_.getFalse()) : x;
+    return b_.CreateSelect(b_.CreateICmpUGT(magnitude, constant(kExactUpTo)), odd, x);
+  }
+
   Value* arithmetic(const Instruction& x, llvm::ArrayRef<Value*> in) {
     const DType source = source_.instructions[x.operands.back()].dtype;
     llvm::Type* own = b_.type(x.dtype, x.lanes);
@@ -237,7 +255,10 @@ class Translator {
         return x.lanes == 1 ? result : b_.CreateSExt(result, b_.type(signed_type(byte_width(source)), x.lanes));
       }
       case Op::select: return b_.CreateSelect(b_.predicate(in[0]), a, b);
-      case Op::cast: return b_.CreateCast(llvm::CastInst::getCastOpcode(a, sign, own, is_signed(x.dtype)), a, own);
+      case Op::cast:
+        if (kCastsLongsThroughDoubles && x.dtype == f32 && (source == i64 || source == u64))
+          a = rounded_to_odd(a, sign);
+        return b_.CreateCast(llvm::CastInst::getCastOpcode(a, sign, own, is_signed(x.dtype)), a, own);
       case Op::bitcast: return b_.CreateBitCast(a, own);
       default: fail(Error::Kind::internal, "internal error: no CPU instruction for {}", info(x.op).name);
     }
