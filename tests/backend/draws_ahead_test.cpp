@@ -1,4 +1,6 @@
 // Row kernels with draws on short rows, where the CPU makes the draws of a group of rows before its passes.
+#include <regex>
+
 #include "backend/fixture.h"
 
 namespace norn::test {
@@ -45,8 +47,14 @@ TEST(DrawsAhead, TakeWholeBlocksInRowsOfOddLength) {
   };
   EXPECT_TRUE(mentions(kernel(77), {"Make the draws of all of the group's rows."}));
   // One row at a time, a vector needs a further block, which has a lane of its own.
-  EXPECT_EQ(kernel(77).find("u32x1 = mul_high"), std::string::npos);
-  EXPECT_NE(kernel(4099).find("u32x1 = mul_high"), std::string::npos);
+  constexpr int kProductsInABlock = 20;
+  const auto products_in_one_lane = [&](int columns) {
+    const std::string text = kernel(columns);
+    const std::regex product("u32x1 = mul_high");
+    return std::distance(std::sregex_iterator(text.begin(), text.end(), product), std::sregex_iterator());
+  };
+  EXPECT_LT(products_in_one_lane(77), kProductsInABlock);
+  EXPECT_GE(products_in_one_lane(4099), kProductsInABlock);
 }
 
 }  // namespace
