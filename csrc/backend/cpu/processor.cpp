@@ -83,6 +83,7 @@ Processor describe(const std::string& name) {
   Processor processor{.name = "generic",
                       .features = has_dot ? "+neon,+dotprod" : "+neon",
                       .tuned_for = name.empty() ? host_name() : "generic"};
+  processor.casts_longs_through_doubles = true;
   processor.target.converts_f16 = true;
   if (has_dot) processor.target.dot = kernel::Dot::i8_by_i8;
   return processor;

@@ -13,6 +13,8 @@ struct Processor {
   lower::Target target;
   /// The narrowest element that it can load and store under a mask, in bytes.
   int masked_bytes = 16;
+  /// Whether LLVM turns a vector of 64-bit integers into f32 by way of f64, which rounds twice.
+  bool casts_longs_through_doubles = false;
 
   /// The host for an empty name. Refuses a processor with instructions that the host lacks.
   static Processor named(const std::string& name);

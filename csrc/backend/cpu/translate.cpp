@@ -24,13 +24,6 @@ using Space = kernel::Memory::Space;
 using Value = llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
-/// NEON has no conversion from 64-bit integers to f32. LLVM 19 goes through f64, which rounds twice.
-#ifdef __aarch64__
-constexpr bool kCastsLongsThroughDoubles = true;
-#else
-constexpr bool kCastsLongsThroughDoubles = false;
-#endif
-
 constexpr int kLeastLanesOfDot = 4;
 
 class Translator {
@@ -256,7 +249,7 @@ class Translator {
       }
       case Op::select: return b_.CreateSelect(b_.predicate(in[0]), a, b);
       case Op::cast:
-        if (kCastsLongsThroughDoubles && x.dtype == f32 && (source == i64 || source == u64))
+        if (processor_.casts_longs_through_doubles && x.dtype == f32 && (source == i64 || source == u64))
           a = rounded_to_odd(a, sign);
         return b_.CreateCast(llvm::CastInst::getCastOpcode(a, sign, own, is_signed(x.dtype)), a, own);
       case Op::bitcast: return b_.CreateBitCast(a, own);
