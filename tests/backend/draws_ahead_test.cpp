@@ -53,7 +53,11 @@ TEST(DrawsAhead, TakeWholeBlocksInRowsOfOddLength) {
     const std::regex product("u32x1 = mul_high");
     return std::distance(std::sregex_iterator(text.begin(), text.end(), product), std::sregex_iterator());
   };
-  EXPECT_LT(products_in_one_lane(77), kProductsInABlock);
+#ifdef __x86_64__
+  EXPECT_EQ(products_in_one_lane(77), 0);
+#else
+  EXPECT_LE(products_in_one_lane(77), 2);
+#endif
   EXPECT_GE(products_in_one_lane(4099), kProductsInABlock);
 }
 
