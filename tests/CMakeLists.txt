@@ -94,6 +94,8 @@ target_sources(norn_test_coverage PRIVATE $<TARGET_OBJECTS:norn_fuzzer> $<TARGET
 add_test(NAME fuzz_cpu COMMAND norn_fuzz --count 240)
 add_test(NAME fuzz_cuda COMMAND norn_fuzz --seed 1000 --count 24 --devices cuda)
 set_tests_properties(fuzz_cuda PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME fuzz_refuses_unknown_configuration COMMAND norn_fuzz --count 1 --only cuda)
+set_tests_properties(fuzz_refuses_unknown_configuration PROPERTIES PASS_REGULAR_EXPRESSION "no configuration 'cuda'")
 
 norn_test(cli fmt::fmt nlohmann_json::nlohmann_json)
 add_library(norn_test_plugin MODULE cli/plugin/plugin.cpp)

@@ -40,6 +40,9 @@ struct Devices {
   bool cpu = true, cuda = false;
 };
 
+/// What `examine` takes as `only` on these devices and this processor.
+std::vector<std::string> configuration_names(Devices devices);
+
 /// Runs a case in each configuration, or in the one named `only`, and gives what went wrong first, or nothing.
 /// `before_run` gets the name of each configuration.
 std::string examine(const Case& trial, Devices devices, const std::string& only,

@@ -17,10 +17,12 @@ struct Configuration {
   bool every_call = false;
   /// Whether it pretends to have no cache, so that small tensors are written as large ones are.
   bool streams = false;
+  /// Whether this seed runs it without being asked by name. The rarer ones are left to a share of the seeds.
+  bool by_default = true;
 };
 
-std::vector<Configuration> configurations(const Case& trial, Devices devices) {
-  Random random(trial.seed, "configurations");
+std::vector<Configuration> configurations(std::uint64_t seed, Devices devices) {
+  Random random(seed, "configurations");
   const bool other_processor = random.percent(12);
   const int processor = random.below(6);
   const RngOrder order = random.pick({RngOrder::definition, RngOrder::relaxed});
@@ -35,11 +37,18 @@ std::vector<Configuration> configurations(const Case& trial, Devices devices) {
     all.push_back({name + "-relaxed", {.device = device, .rng_order = RngOrder::relaxed}, {2}});
     all.push_back({name + "-unfused", {.device = device, .rng_order = order, .fuse = false}, threads});
   }
-  if (const auto levels = processor_levels(); devices.cpu && other_processor && !levels.empty()) {
-    const std::string& level = levels[processor % levels.size()];
-    all.push_back({level, {.cpu = level}, {2}, false, random.percent(30)});
+  if (!devices.cpu) return all;
+  const bool streams = random.percent(30);
+  const std::vector<std::string> levels = processor_levels();
+  for (const std::string& level : levels) {
+    const bool chosen = other_processor && level == levels[processor % levels.size()];
+    all.push_back({.name = level, .options = {.cpu = level}, .threads = {2}, .streams = streams, .by_default = chosen});
   }
-  if (devices.cpu && Random(trial.seed, "streamed").percent(30)) all.push_back({"cpu-streamed", {}, {2}, true, true});
+  all.push_back({.name = "cpu-streamed",
+                 .threads = {2},
+                 .every_call = true,
+                 .streams = true,
+                 .by_default = Random(seed, "streamed").percent(30)});
   return all;
 }
 
@@ -96,6 +105,12 @@ std::optional<Expectation> interpret(const Program& reference, const Case& trial
 
 }  // namespace
 
+std::vector<std::string> configuration_names(Devices devices) {
+  std::vector<std::string> names{"reference"};
+  for (const Configuration& configuration : configurations(0, devices)) names.push_back(configuration.name);
+  return names;
+}
+
 std::string examine(const Case& trial, Devices devices, const std::string& only,
                     const std::function<void(const std::string&)>& before_run) {
   std::string context;
@@ -111,8 +126,8 @@ std::string examine(const Case& trial, Devices devices, const std::string& only,
     std::vector<std::optional<Expectation>> expectations;
     for (const Case::Sizing& sizing : trial.calls) expectations.push_back(interpret(*reference, trial, sizing));
 
-    for (const Configuration& configuration : configurations(trial, devices)) {
-      if (!only.empty() && only != configuration.name) continue;
+    for (const Configuration& configuration : configurations(trial.seed, devices)) {
+      if (only.empty() ? !configuration.by_default : only != configuration.name) continue;
       before_run(configuration.name);
       context.clear();
       const Setting cache("NORN_CPU_CACHE_MIB", configuration.streams ? "0" : "");

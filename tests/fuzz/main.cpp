@@ -1,10 +1,12 @@
 // norn_fuzz: holds every back end to the interpreter on random fusions. Only child processes call the library, so a
 // crash or a hang is a failure like any other.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstring>
@@ -197,7 +199,17 @@ int repeat(const Options& options) {
   return failure.empty() ? 0 : 1;
 }
 
+/// A name that matched nothing would let every fusion pass.
+void check_configuration(const Options& options) {
+  const std::string& only = options.text("only");
+  const std::vector<std::string> names = configuration_names(options.devices());
+  if (only.empty() || std::ranges::count(names, only) > 0) return;
+  throw std::runtime_error(fmt::format("--devices {} has no configuration '{}'. It has {}", options.text("devices"),
+                                       only, fmt::join(names, ", ")));
+}
+
 int fuzz(const Options& options) {
+  check_configuration(options);
   const TemporaryFolder cache;
   setenv("NORN_CACHE_DIR", cache.path().c_str(), 1);
   if (options.devices().cuda && !NORN_TESTS_HAVE_CUDA) {
