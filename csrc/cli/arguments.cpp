@@ -126,6 +126,8 @@ Call make_call(const Program& program, const std::vector<std::string>& words, Mi
     const bool is_tensor = entry.kind == Entry::Kind::tensor, is_dim = entry.kind == Entry::Kind::dim;
     if (found == given.end()) {
       if (missing == Missing::refuse) {
+        // This refuses a name that the fusion lacks, which may be the missing one misspelt.
+        if (needs_solving) program.parameter_shapes(known);
         refuse("missing {0} '{1}': pass {1}={2}",
                is_tensor ? "input"
                : is_dim  ? "dim"

@@ -389,6 +389,7 @@ TEST_F(Command, DrawsFromTheSeedAndCountsItsWork) {
   expect_all(norn("run f.norn N=9 --stats --offset 8"), {R"("compiled": 0, "cache_hits": 1)", R"("next_offset": 12)"});
   EXPECT_NE(norn("run f.norn N=9 --seed 0xffffffffffffffff"), norn("run f.norn N=9"));
   expect_refusal("run f.norn", {"missing dim 'N'"});
+  expect_refusal("run f.norn n=10", {"no input or dim named 'n'"});
 }
 
 TEST_F(Command, ExplainsBoundariesOrderAndDims) {
