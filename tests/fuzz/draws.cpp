@@ -116,16 +116,20 @@ void Writer::draw() {
     own.erase(own.begin(), own.begin() + chosen.batch.size());
     options.push_back("key=" + chosen.name);
   }
+  const bool has_key = !options.empty();
+  bool is_far = false;
   if (!own.empty() && random_.percent(15)) {
+    is_far = random_.percent(30);
     Shape whole, origin;
     for (const std::string& size : own) {
-      origin.push_back(origin.empty() && random_.percent(30) ? "5000000000" : random_.pick({"0", "0", "1", "4", "6"}));
+      origin.push_back(origin.empty() && is_far ? "5000000000" : random_.pick({"0", "0", "1", "4", "6"}));
       whole.push_back(fmt::format("({}) + {} + {}", size, origin.back(), random_.pick({0, 0, 1, 4})));
     }
     options.insert(options.end(), {"whole=" + list(whole), "origin=" + list(origin)});
   }
   auto [name, arguments] = has_shape ? distribution(kind, own, shape) : of_operand(x);
-  if (has_shape && own.size() == 1 && kind >= 4 && random_.percent(15))
+  // The key may be Threefry's, whose permutation sorts the whole, and no memory holds that of a far origin.
+  if (has_shape && own.size() == 1 && kind >= 4 && random_.percent(15) && !(has_key && is_far))
     std::tie(name, arguments) = std::pair("permutation", own);
   arguments.insert(arguments.end(), options.begin(), options.end());
   const Term drawn = draft_.define(call(name, arguments));
