@@ -26,7 +26,7 @@ class Decoder {
 
   void run() {
     const std::string_view name = opcode_.name;
-    expect(opcode_.types.size() <= (name == "cvt" || name == "set" || name == "dp4a" ? 2 : 1));
+    expect(opcode_.types.size() <= (name == "cvt" || name == "set" || name == "dp4a" || name == "dp2a" ? 2 : 1));
     if (opcode_.types.empty()) {
       control();
     } else if (name == "ld" || name == "ldu" || name == "st") {

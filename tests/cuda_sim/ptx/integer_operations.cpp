@@ -83,14 +83,15 @@ u64 look_up(u64 a, u64 b, u64 c, u64 table) {
   return result;
 }
 
-// The opcode's first type, Mode::result, tells whether a's bytes have signs.
-u64 dot_of_bytes(u64 a, u64 b, const Mode& m) {
-  const auto byte = [](u64 word, int index, Type type) {
-    const u64 sign = type.kind == Type::kSigned ? 128 : 0;
-    return ((word >> 8 * index & 255) ^ sign) - sign;
+// The `terms` equal parts of a, by as many of b's low bytes. The opcode's first type, Mode::result, tells whether a's
+// parts have signs.
+u64 dot_with_bytes(u64 a, u64 b, int terms, const Mode& m) {
+  const auto part = [](u64 word, int index, int bits, Type type) {
+    const u64 sign = type.kind == Type::kSigned ? u64{1} << (bits - 1) : 0;
+    return ((word >> bits * index & ones(bits)) ^ sign) - sign;
   };
   u64 sum = 0;
-  for (int i = 0; i < 4; ++i) sum += byte(a, i, m.result) * byte(b, i, m.type);
+  for (int i = 0; i < terms; ++i) sum += part(a, i, 32 / terms, m.result) * part(b, i, 8, m.type);
   return sum;
 }
 
@@ -157,7 +158,9 @@ Operation integer_operation(Opcode& opcode, Mode& mode) {
   if (name == "sub") return {LANES(a - b), 2};
   if (name == "mul" || name == "mul24") return multiplication(opcode, mode, 2);
   if (name == "mad" || name == "mad24") return multiplication(opcode, mode, 3);
-  if (name == "dp4a") return {LANES(dot_of_bytes(a, b, m) + c), 3};
+  if (name == "dp4a") return {LANES(dot_with_bytes(a, b, 4, m) + c), 3};
+  if (name == "dp2a" && opcode.take("lo")) return {LANES(dot_with_bytes(a, b, 2, m) + c), 3};
+  if (name == "dp2a" && opcode.take("hi")) return {LANES(dot_with_bytes(a, b >> 16, 2, m) + c), 3};
   if (name == "div") return {LANES(divide(m.extend(a), m.extend(b), m)), 2};
   if (name == "rem") return {LANES(remainder(m.extend(a), m.extend(b), m)), 2};
   if (name == "neg") return {LANES(-a), 1};
